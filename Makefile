@@ -44,6 +44,7 @@ experiment-weights experiment-structure experiment-invention: experiment-%: $(DE
 # Numba does not notice that a kernel's helper in another file has changed, so its cache goes with any edit.
 $(READY): $(VENV)/installed $(shell grep -rl --include='*.py' mlntools.kernels mlntools) mlntools/kernels.py
 	find mlntools -name '*.nb[ic]' -delete
+	$(BIN)/python -m compileall -q mlntools
 	touch $@
 
 $(VENV)/installed: pyproject.toml

@@ -3,7 +3,7 @@
 python -m scripts.bench [--alchemy FOLDER] [WORD ...]
 
 Each case runs once at the small size to compile its kernels. The Python time is that of a second call in
-one process, reading the files included. Alchemy gets the small size, and the large one if that was quick.
+one process, reading the files included. Alchemy is stopped once it is known to be over ten times slower.
 """
 
 import json
@@ -27,6 +27,7 @@ from scripts.measure import Measurement, measure, print_header, print_row
 FOLDER = Path("build/bench")
 _TIME_LIMIT = 300
 _ALCHEMY_BYTES = 8 * 2**30
+_ALCHEMY_PATIENCE = 15  # times our longer run
 
 
 class Case(NamedTuple):
@@ -150,29 +151,38 @@ def _call(case: Case, written: Input) -> float:
     return time.perf_counter() - started
 
 
-def _shown(run: Measurement) -> str:
-    return f"> {run.seconds:.0f}" if run.outcome == "stopped" else run.outcome or f"{run.seconds:.1f}"
+def _shown(seconds: float, outcome: str) -> str:
+    return f"> {seconds:.0f}" if outcome == "stopped" else outcome or f"{seconds:.1f}"
 
 
-def _time_alchemy(program: Path, words: list[str], folder: Path, patience: int) -> Measurement:
+def _time_alchemy(programs: Path, case: Case, written: Input, limit: float) -> Measurement:
     """Alchemy does not change, so its times are kept beside the input."""
-    record = folder / f"alchemy-{zlib.crc32(repr((program, words, patience)).encode())}.json"
-    if not record.exists():
-        record.write_text(json.dumps(measure([str(program), *words], folder, patience, _ALCHEMY_BYTES)))
-    return Measurement(*json.loads(record.read_text()))
+    name, *words = _command_line(case, written)
+    record = written.folder / f"alchemy-{zlib.crc32(repr((programs, name, words)).encode())}.json"
+    run = Measurement(*json.loads(record.read_text())) if record.exists() else None
+    if run is None or (run.outcome == "stopped" and run.seconds < 0.8 * limit):
+        run = measure([str(programs / name), *words], written.folder, limit, _ALCHEMY_BYTES)
+        record.write_text(json.dumps(run))
+    return run
 
 
-def _alchemy_run(case: Case, inputs: list[Input], programs: Path, patience: int) -> tuple[int, Measurement]:
-    """The first size at which Alchemy takes ten seconds or fails, or else the last."""
-    for step, each in enumerate(inputs):
-        name, *words = _command_line(case, each)
-        run = _time_alchemy(programs / name, words, each.folder, patience)
-        if run.outcome or run.seconds >= 10:
-            return step, run
-    return len(inputs) - 1, run
+def _beside_alchemy(programs: Path, case: Case, inputs: list[Input], ours: list[Measurement]) -> list[str]:
+    """Its times and the ratios. What it does not finish at the small size, it does not get at the large one."""
+    limit = _ALCHEMY_PATIENCE * max(run.seconds for run in ours)
+    small = _time_alchemy(programs, case, inputs[0], limit)
+    theirs = [small, small if small.outcome else _time_alchemy(programs, case, inputs[1], limit)]
+    ratios = [_ratio(*pair) for pair in zip(theirs, ours, strict=True)]
+    times = [_shown(run.cpu_seconds, run.outcome) for run in theirs[: 1 if small.outcome else 2]]
+    return [" / ".join(times), " / ".join(filter(None, ratios))]
 
 
-def _row(case: Case, worker: ProcessPoolExecutor, alchemy: Path | None, patience: int) -> list[str]:
+def _ratio(theirs: Measurement, ours: Measurement) -> str:
+    times = theirs.cpu_seconds / ours.seconds
+    text = f"{times:.1f}" if times < 10 else f"{times:.0f}"
+    return {"": text, "stopped": f"> {text}"}.get(theirs.outcome, "")
+
+
+def _row(case: Case, worker: ProcessPoolExecutor, alchemy: Path | None) -> list[str]:
     inputs = [worker.submit(_generate, case.shape, size).result() for size in (case.size, 10 * case.size)]
     _, *python = (worker.submit(_call, case, each).result() for each in (inputs[0], *inputs))
     ours = []
@@ -180,28 +190,25 @@ def _row(case: Case, worker: ProcessPoolExecutor, alchemy: Path | None, patience
         name, *words = _command_line(case, each)
         ours.append(measure([str(Path(sys.executable).with_name(name)), *words], each.folder, _TIME_LIMIT))
     cells = [f"`{case.name}`", case.shape.__name__.replace("_", " "), f"{case.size:,}"]
-    cells += [" / ".join(map(_shown, ours)), " / ".join(f"{seconds:.2f}" for seconds in python)]
+    cells += [" / ".join(_shown(run.seconds, run.outcome) for run in ours)]
+    cells += [" / ".join(f"{seconds:.2f}" for seconds in python)]
     cells += [" / ".join(f"{run.megabytes:.0f}" for run in ours), f"{python[1] / python[0]:.1f}"]
-    if alchemy and case.is_alchemys:
-        step, theirs = _alchemy_run(case, inputs, alchemy.resolve(), patience)
-        times = theirs.seconds / ours[step].seconds
-        ratio = "> " * (theirs.outcome == "stopped") + (f"{times:.1f}" if times < 10 else f"{times:.0f}")
-        cells += [f"{_shown(theirs)} ({('small', 'large')[step]})", "" if theirs.outcome == "failed" else ratio]
+    if alchemy:
+        cells += _beside_alchemy(alchemy.resolve(), case, inputs, ours) if case.is_alchemys else ["", ""]
     return cells
 
 
 @click.command(help=__doc__, context_settings={"ignore_unknown_options": True})
 @click.argument("words", nargs=-1)
 @click.option("--alchemy", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Its programs' folder.")
-@click.option("--patience", default=20, help="The seconds after which Alchemy is stopped.")
-def main(words: tuple[str, ...], alchemy: Path | None, patience: int) -> None:
+def main(words: tuple[str, ...], alchemy: Path | None) -> None:
     compared = ["Alchemy, s", "Ratio"] if alchemy else []
     print_header("Command", "Input", "Size", "Command, s", "Python, s", "Peak MB", "Growth", *compared, text_columns=2)
     # A child inherits its parent's peak memory, so all but the timing is done in another process.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
         for case in CASES:
             if set(words) <= {*case.name.split(), case.shape.__name__}:
-                print_row(_row(case, worker, alchemy, patience))
+                print_row(_row(case, worker, alchemy))
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ class Measurement(NamedTuple):
     """`outcome` is empty, or says why the program did not finish."""
 
     seconds: float
+    cpu_seconds: float
     megabytes: float
     outcome: str = ""
 
@@ -30,8 +31,9 @@ def measure(command: Sequence[str], folder: Path, time_limit: float, memory_limi
     _, status, usage = os.wait4(child.pid, 0)
     timer.cancel()
     seconds = time.perf_counter() - started
-    outcome = "stopped" if seconds >= time_limit else "failed" if status else ""
-    return Measurement(seconds, usage.ru_maxrss / 1024, outcome)
+    failure = "out of memory" if b"bad_alloc" in (folder / "log.txt").read_bytes() else "failed"
+    outcome = "stopped" if seconds >= time_limit else failure if status else ""
+    return Measurement(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, outcome)
 
 
 def print_header(*names: str, text_columns: int = 1) -> None:
