@@ -17,6 +17,8 @@ from mlntools.kernels import Rng, kernel, subroutine, uniform
 
 _MAX_REGION_COST = 4_000_000
 _WORK_PER_STEP = 20
+_HEAVY_WEIGHT = 2.0
+_SCANS_PER_MOVE = 100  # reading so many literals doubles the cost of a move
 
 
 class Schedule(NamedTuple):
@@ -88,9 +90,11 @@ def allowances(target: Target, components: Ints, slicing: bool, effort: float = 
     regions, variables = target.regions, target.components.variables
     costs = np.diff(regions.costs[variables])[components]
     tied = np.diff(np.append(0, np.cumsum(np.diff(regions.costs)[regions.tied]))[regions.tied_start])[components]
-    # A few small components are cheap to slice often. Many must share that work.
-    ample = np.minimum(costs, 3000) / 2 * min(1, 4 / max(len(components), 1))
+    # A few small components are cheap to slice often. Many must share that work, and light clauses need none.
+    heavy = np.minimum(target.heaviest()[components] / _HEAVY_WEIGHT, 1) ** 2
+    ample = np.minimum(costs, 3000) / 2 * min(1, 4 / max(len(components), 1)) * heavy
     allowance = np.maximum(np.minimum(costs, 200) / 4, ample) + costs / 512 + np.minimum(tied, 2000) + tied / 8
+    allowance /= 1 + regions.scans[components] / _SCANS_PER_MOVE
     return effort * allowance * ((tied > 0) | slicing) * (np.diff(variables)[components] > 1)
 
 

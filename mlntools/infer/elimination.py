@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mlntools.arrays import Floats, Ints, Mask, offsets
-from mlntools.infer.ordering import Ordering
+from mlntools.infer.ordering import Ordering, order
 from mlntools.infer.problem import Components, Problem
+from mlntools.infer.splitting import split_long_clauses
 from mlntools.kernels import Rng, generator, inner, kernel, uniform
 from mlntools.parallel import map_threads
 
@@ -22,12 +23,6 @@ class Solution(NamedTuple):
     clauses: Floats
     worlds: Mask
 
-    @classmethod
-    def empty(cls, problem: Problem, components: Components, draws: int = 0, clauses: bool = False) -> "Solution":
-        atoms = len(problem.bias)
-        clause_count = len(problem.weights) * clauses
-        return cls(np.zeros(components.number), np.zeros(atoms), np.zeros(clause_count), np.zeros((draws, atoms), bool))
-
 
 class _Tables(NamedTuple):
     """A step's table has a row for each value of its scope. Its clauses start at `clause_start`."""
@@ -39,13 +34,16 @@ class _Tables(NamedTuple):
 
 
 class Elimination:
-    """Solves the ordered components, again and again if the weights change."""
+    """Solves the components whose tables fit their budgets of entries, again and again if the weights change."""
 
-    def __init__(self, problem: Problem, components: Components, ordering: Ordering) -> None:
-        self.components, self.ordering = components, ordering
-        self.solvable = np.flatnonzero(ordering.cells < np.inf)
+    def __init__(self, problem: Problem, components: Components, budgets: Floats) -> None:
+        if split := split_long_clauses(problem, components, budgets > 0):
+            problem, components = split.shape, split.components
+        ordering = order(problem, components, budgets)
+        self._split, self._components, self._ordering = split, components, ordering
+        self.solves = ordering.cells < np.inf
         sizes = np.maximum(np.diff(problem.variable_start), 2)
-        steps = np.repeat(ordering.cells < np.inf, np.diff(components.variables))
+        steps = np.repeat(self.solves, np.diff(components.variables))
         clauses = np.flatnonzero(np.append(steps, False)[ordering.bucket])
         buckets = ordering.bucket[clauses]
         self._tables = _Tables(
@@ -54,17 +52,26 @@ class Elimination:
             offsets(np.bincount(buckets, minlength=len(sizes))),
             clauses[np.argsort(buckets, kind="stable")],
         )
-        task = np.cumsum(ordering.cells[self.solvable] + 100) // _CELLS_PER_TASK
-        self._tasks = np.split(self.solvable, np.flatnonzero(np.diff(task)) + 1) if len(task) else []
+        task = np.cumsum(ordering.cells[self.solves] + 100) // _CELLS_PER_TASK
+        self._tasks = np.split(np.flatnonzero(self.solves), np.flatnonzero(np.diff(task)) + 1) if len(task) else []
 
-    def solve(self, problem: Problem, solution: Solution, *, best: bool = False, seed: int = 0) -> None:
-        """Fill in the solvable components. With `best`, all probability goes to one best world."""
+    def solve(
+        self, problem: Problem, *, best: bool = False, clauses: bool = False, draws: int = 0, seed: int = 0
+    ) -> Solution:
+        """With `best`, all probability goes to one best world. The other components get zeros."""
+        problem = self._split.problem(problem) if self._split else problem
+        sizes = self._components.number, len(problem.bias), len(problem.weights) * clauses
+        found = Solution._make([*map(np.zeros, sizes), np.zeros((draws, len(problem.bias)), bool)])
 
         def run(task: Ints) -> None:
             rng = generator(seed, int(task[0]))
-            _solve(problem, self.components, self.ordering, self._tables, task, best, rng, solution)
+            _solve(problem, self._components, self._ordering, self._tables, task, best, rng, found)
 
         map_threads(run, self._tasks)
+        if not self._split:
+            return found
+        atoms, chances = self._split.atoms, found.clauses[self._split.clauses] if clauses else found.clauses
+        return Solution(found.log_partition, found.atoms[atoms], chances, found.worlds.take(atoms, axis=1))
 
 
 @inner

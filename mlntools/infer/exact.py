@@ -4,7 +4,6 @@ import numpy as np
 
 from mlntools.arrays import Floats, Ints, Mask, owners
 from mlntools.infer.elimination import Elimination, Solution
-from mlntools.infer.ordering import order
 from mlntools.infer.problem import Components, Problem
 from mlntools.infer.reduction import NoSolutionError
 from mlntools.infer.search import EXHAUSTED, FOUND, WORK, chance_true, new_search, next_world
@@ -27,17 +26,15 @@ def plan_elimination(
     is_hard = wanted & (components.count_hard(problem) > 0)  # sampling those is slower, and less sure
     wide += is_hard * (_MAX_CELLS / 2 / thrift / max(1, is_hard.sum()))
     budgets = (_MAX_CELLS if insist else np.maximum(wide, long) / thrift) + 8.0 * sizes
-    return Elimination(problem, components, order(problem, components, budgets * wanted))
+    return Elimination(problem, components, budgets * wanted)
 
 
 def solve_exactly(
     problem: Problem, components: Components, wanted: Mask, *, best: bool = False, insist: bool = False
 ) -> tuple[Mask, Floats]:
     """Which wanted components are solved, and their atoms' probabilities or, with `best`, values."""
-    solution = Solution.empty(problem, components)
     elimination = plan_elimination(problem, components, wanted, insist=insist)
-    elimination.solve(problem, solution, best=best)
-    solved = elimination.ordering.cells < np.inf
+    solution, solved = elimination.solve(problem, best=best), elimination.solves.copy()
     tight = wanted & ~solved & (components.count_hard(problem) > 0) & (np.diff(components.atoms) <= _MAX_LISTED_ATOMS)
     if tight.any():
         chosen = np.flatnonzero(tight)

@@ -40,6 +40,9 @@ class Components(NamedTuple):
     def atoms_of(self, components: Ints) -> Ints:
         return take_rows(self.atoms, components)[1]
 
+    def of_clauses(self, clauses: Ints) -> Ints:
+        return np.searchsorted(self.clauses, clauses, side="right") - 1
+
     def sizes(self, problem: Problem) -> Ints:
         """The atoms and literals of each."""
         return np.diff(self.atoms) + np.diff(problem.start[self.clauses])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlntools.arrays import Ints, Mask, group_rows, offsets, owners, take_rows
+from mlntools.arrays import Floats, Ints, Mask, group_rows, offsets, owners, sum_by, take_rows
 from mlntools.ground.world import World
 from mlntools.infer.problem import Components, Problem
 from mlntools.kernels import Rng, as_int, below, inner, uniform
@@ -23,7 +23,8 @@ _ATOM_COST, _MOVE_COST = 8, 40  # in literals
 class Regions(NamedTuple):
     """`entities[v]` lists those of variable v, or -1. `tied` are the variables in hard clauses, by component.
 
-    `costs` sums the literals to look at for the variables before each.
+    `costs` sums the literals to look at for the variables before each. A move also reads the whole of each long
+    clause that it touches, and `scans` has the mean of that for each component.
     """
 
     entities: Ints
@@ -32,6 +33,7 @@ class Regions(NamedTuple):
     tied_start: Ints
     tied: Ints
     costs: Ints
+    scans: Floats
 
 
 def mentions(world: World) -> Ints:
@@ -64,7 +66,10 @@ def regions_of(
     is_tied[problem.variable_of[hard_literals >> 1]] = True
     costs = offsets(np.diff(problem.occurrence_start) + lazy_degrees + _ATOM_COST)[problem.variable_start]
     tied_start = offsets(is_tied)[components.variables]
-    return Regions(entities, offsets(sizes[useful]), members, tied_start, np.flatnonzero(is_tied), costs)
+    long = np.flatnonzero(np.diff(problem.start) > _MOVE_COST)
+    squares = (problem.start[long + 1] - problem.start[long]) ** 2
+    scans = sum_by(components.of_clauses(long), squares, components.number) / np.diff(components.atoms)
+    return Regions(entities, offsets(sizes[useful]), members, tied_start, np.flatnonzero(is_tied), costs, scans)
 
 
 @inner

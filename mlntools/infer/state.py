@@ -31,13 +31,13 @@ class Links(NamedTuple):
         atoms, size = len(problem.bias), len(problem.literals)  # only what is used is ever touched
         rows = np.zeros(2 * atoms + 2, np.int64), np.empty((size, 2), np.uint32), np.empty(size, np.float32)
         links = cls(*rows, np.zeros(atoms + 1, np.int64), np.empty(size, np.int32))
-        return links.refilled(problem)
+        _link(problem, links)
+        links.reweigh(problem)
+        return links
 
-    def refilled(self, problem: Problem) -> "Links":
-        """The same arrays, for new weights of the same clauses."""
-        self.start[:] = self.tallied_start[:] = 0
-        _link(problem, self)
-        return self
+    def reweigh(self, problem: Problem) -> None:
+        """Take new weights for the same clauses."""
+        _reweigh(problem, self)
 
 
 class State(NamedTuple):
@@ -90,7 +90,19 @@ def _link(problem: Problem, links: Links) -> None:
                 links.start[literal] = row = links.start[literal] - 1
                 links.others[row, 0] = problem.literals[first + (index == first)]
                 links.others[row, 1] = spare if end - first == 2 else problem.literals[end - 1 - (index == end - 1)]
-                links.weights[row] = problem.weights[clause]
+
+
+@kernel
+def _reweigh(problem: Problem, links: Links) -> None:
+    """An atom's rows are in the order of its occurrences, so the writes stream through memory."""
+    for atom in range(len(problem.bias)):
+        negative, positive = links.start[2 * atom], links.start[2 * atom + 1]
+        is_mixed = links.tallied_start[atom] < links.tallied_start[atom + 1]
+        for place in range(problem.occurrence_start[atom], problem.occurrence_start[atom + 1]):
+            clause, sign = as_int(problem.occurrences[place] >> 1), problem.occurrences[place] & 1
+            if not (is_mixed and _is_tallied(problem, clause)):
+                links.weights[positive if sign else negative] = problem.weights[clause]
+                positive, negative = positive + sign, negative + 1 - sign
 
 
 @inner

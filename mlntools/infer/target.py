@@ -30,6 +30,15 @@ class Target(NamedTuple):
     lazy_pull: Floats | float = 0.0
     lazy_hard: bool = False
 
+    def heaviest(self) -> Floats:
+        """For each component, the largest size of a weight that may link its atoms."""
+        weights, start = self.problem.weights, self.components.clauses
+        heaviest = np.full(self.components.number, abs(self.lazy.weights).max() if self.lazy else 0.0)
+        if len(filled := np.flatnonzero(np.diff(start))):
+            highest, lowest = (extreme.reduceat(weights, start[filled]) for extreme in (np.maximum, np.minimum))
+            heaviest[filled] = np.max([heaviest[filled], highest, -lowest], axis=0)
+        return heaviest
+
 
 def stored_target(world: World, reduction: Reduction, problem: Problem) -> Target:
     none = np.zeros(len(problem.bias), np.int64)

@@ -9,7 +9,6 @@ from mlntools.arrays import Floats, Ints, Mask, sum_by
 from mlntools.ground.network import GroundNetwork
 from mlntools.ground.world import World
 from mlntools.infer.chain import Chain, Schedule, allowances
-from mlntools.infer.elimination import Solution
 from mlntools.infer.exact import plan_elimination
 from mlntools.infer.feasibility import random_solution
 from mlntools.infer.problem import Problem
@@ -20,7 +19,7 @@ from mlntools.kernels import generator, kernel, popcount
 from mlntools.parallel import map_threads
 
 _WORD = 64
-_PROBE_WORK = 5e7
+_PROBE_WORK, _WORK_PER_CREDIT = 5e7, 100
 
 
 class Draws(NamedTuple):
@@ -54,7 +53,7 @@ class Expectations:
         self._constant, self._counts = _feature_counts(network, self.reduction)
         everything = np.full(self.components.number, exact)
         self._elimination = plan_elimination(self.shape, self.components, everything, thrift=16)
-        solvable = self._elimination.ordering.cells < np.inf
+        solvable = self._elimination.solves
         self.sampled = np.flatnonzero(~solvable)
         starts = np.append(self.components.atoms, self._atom_count + self.components.clauses[1:])
         self._ranges = np.column_stack([starts[:-1], starts[1:]])  # of features: one for atoms, one for clauses
@@ -68,7 +67,7 @@ class Expectations:
     def exact(self, weights: Floats) -> tuple[float, Floats, Floats]:
         """If nothing needs sampling: the log partition function, the expected counts, and the atoms' marginals."""
         problem = self.problem(weights)
-        solution = self._solved(problem, 0, 0)
+        solution = self._elimination.solve(problem, clauses=True)
         all_true = problem.weights[problem.weights < np.inf].sum() + weights @ (self._shares @ self._constant)
         counts = self._counts.T @ np.append(solution.atoms, solution.clauses)
         return (
@@ -76,11 +75,6 @@ class Expectations:
             self._shares @ (self._constant + counts),
             solution.atoms,
         )
-
-    def _solved(self, problem: Problem, draws: int, seed: int) -> Solution:
-        solution = Solution.empty(problem, self.components, draws, clauses=True)
-        self._elimination.solve(problem, solution, seed=seed)
-        return solution
 
     def counts_in(self, world: Mask) -> Floats:
         return self._shares @ (self._constant + self._term_counts(world[None], self._ranges)[0])
@@ -90,8 +84,9 @@ class Expectations:
         if self._last is None:
             self._last = weights, stored_target(self._world, self.reduction, self.problem(weights))
         elif (weights != self._last[0]).any():
-            problem, target = self.problem(weights), self._last[1]
-            self._last = weights, target._replace(problem=problem, links=target.links.refilled(problem))
+            target = self._last[1]._replace(problem=self.problem(weights))
+            target.links.reweigh(target.problem)
+            self._last = weights, target
         return self._last[1]
 
     def draw(
@@ -118,8 +113,10 @@ class Expectations:
         noise = np.concatenate(counts)
         mean, marginals = noise.mean(axis=0), np.mean(atoms, axis=0)
         deviations = noise = self._by_weight(noise - mean)
-        if len(self._elimination.solvable):
-            solution = self._solved(target.problem, min(len(noise), 2 * _WORD), seed)
+        if self._elimination.solves.any():
+            solution = self._elimination.solve(
+                target.problem, clauses=True, draws=min(len(noise), 2 * _WORD), seed=seed
+            )
             exact_mean = self._counts.T @ np.append(solution.atoms, solution.clauses)
             drawn = self._by_weight(self._term_counts(solution.worlds, self._ranges[self._is_exact]) - exact_mean)
             mean, marginals = mean + exact_mean, marginals + solution.atoms
@@ -129,10 +126,8 @@ class Expectations:
     def probe(self, weights: Floats, data: Mask, seed: int) -> Probe:
         """Run one short chain from the data and one from a random world, cooled slowly."""
         target, atoms = self._target(weights), self.components.atoms_of(self.sampled)
-        spend, steps = (
-            allowances(target, self.sampled, True),
-            int(np.clip(_PROBE_WORK / target.regions.costs[-1], 16, 4000)),
-        )
+        spend = allowances(target, self.sampled, True)
+        steps = int(np.clip(_PROBE_WORK / (target.regions.costs[-1] + _WORK_PER_CREDIT * spend.sum()), 16, 4000))
         fresh = random_solution(
             target.problem, self.components, np.full(len(data), 0.5), data, np.random.default_rng(seed % 2**63)
         )

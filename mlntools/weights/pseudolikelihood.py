@@ -4,14 +4,31 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from mlntools.arrays import Floats, Ints, Mask, offsets, owners, sum_by, take_rows
 from mlntools.kernels import kernel
+from mlntools.parallel import map_threads
 from mlntools.weights.newton import MAX_DENSE, Curvature
+
+_PARTS, _ENTRIES_WORTH_SHARING = 4, 400_000
+
+
+class _Rows(NamedTuple):
+    """A sparse matrix, in the types that the kernels take."""
+
+    start: Ints
+    columns: Ints
+    values: Floats
+
+    @classmethod
+    def of(cls, matrix: Any) -> _Rows:
+        columns = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+        return cls(matrix.indptr.astype(np.int64, copy=False), columns, matrix.data)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +67,26 @@ class PseudoLikelihood:
     def _transposed(self) -> Any:
         return self.changes.T
 
+    @cached_property
+    def _rows(self) -> _Rows:
+        return _Rows.of(self.changes)
+
+    @cached_property
+    def _parts(self) -> list[tuple[int, int]]:
+        """Ranges of sites with equal work. Their number must not depend on the cores, as sums would."""
+        entries = self._rows.start[self.start]
+        count = 1 if entries[-1] < _ENTRIES_WORTH_SHARING else _PARTS
+        return list(pairwise([*np.searchsorted(entries, np.arange(count) * entries[-1] / count), len(entries) - 1]))
+
+    def _by_term(self, weights: Floats) -> Floats:
+        return weights if self.shares is None else weights @ self.shares
+
+    def _from_terms(self, values: Floats) -> Floats:
+        return values if self.shares is None else self.shares @ values
+
     def margins(self, weights: Floats) -> Floats:
         """How much more each rival scores than the data."""
-        return self.changes @ (weights if self.shares is None else weights @ self.shares)
+        return self.changes @ self._by_term(weights)
 
     def chances(self, margins: Floats) -> tuple[Floats, Floats]:
         """Minus the log-probability of the data at each site, and the probability of each rival."""
@@ -70,8 +104,7 @@ class PseudoLikelihood:
         return (float(self.site_weights @ losses), self._pulled(self.site_weights[self.site_of] * chances), chances)
 
     def _pulled(self, rival_values: Floats) -> Floats:
-        by_term = self._transposed @ rival_values
-        return by_term if self.shares is None else self.shares @ by_term
+        return self._from_terms(self._transposed @ rival_values)
 
     def curvature(self, chances: Floats) -> Curvature:
         """The Hessian, if the rivals have these probabilities."""
@@ -85,12 +118,14 @@ class PseudoLikelihood:
             return Curvature(matrix.__matmul__, matrix)
 
         def times(vector: Floats) -> Floats:
-            margins = self.margins(vector)
-            if self._is_binary:
-                return self._pulled(variances * margins)
-            return self._pulled(
-                weighted * (margins - np.add.reduceat(chances * margins, self.start[:-1])[self.site_of])
-            )
+            direction = self._by_term(vector)
+
+            def of_part(sites: tuple[int, int]) -> Floats:
+                product = np.zeros(len(direction))
+                _add_curved(self._rows, self.start, *sites, self.site_weights, chances, direction, product)
+                return product
+
+            return self._from_terms(np.sum(map_threads(of_part, self._parts), axis=0))
 
         return Curvature(times, self._squared._pulled(variances))
 
@@ -106,26 +141,64 @@ class PseudoLikelihood:
         return prints if self._is_binary else np.add.reduceat(np.sin(prints + 1), self.start[:-1])
 
     def collapsed(self) -> PseudoLikelihood:
-        """The same function, with equal sites merged if that saves enough."""
+        """The same function, with equal sites and equal terms merged if that saves enough."""
         _, first, group = np.unique(self.fingerprints(), return_index=True, return_inverse=True)
-        worthwhile = 10 * len(first) < 9 * len(group)
-        return self.of_sites(first, sum_by(group, self.site_weights)) if worthwhile else self
+        merged = self.of_sites(first, sum_by(group, self.site_weights)) if _saves_enough(first, group) else self
+        # A rule and its negated twin, as `Has(p, +w)` and `!Has(p, +w)`, have terms that differ in sign alone.
+        prints = np.random.default_rng(0).random(merged.changes.shape[0]) @ merged.changes
+        _, first, group = np.unique(abs(prints), return_index=True, return_inverse=True)
+        if self.shares is None or not _saves_enough(first, group):
+            return merged
+        signs = csr_array((np.sign(prints * prints[first[group]]), group, np.arange(len(group) + 1)))
+        return replace(merged, changes=merged.changes[:, first], shares=self.shares @ signs)
+
+
+def _saves_enough(distinct: Ints, everything: Ints) -> bool:
+    return 10 * len(distinct) < 9 * len(everything)
 
 
 def gram(rows: Any, weights: Floats) -> Floats:
     """The weighted sum of each sparse row times itself."""
     half = np.zeros((rows.shape[1], rows.shape[1]))
-    _add_products(rows.indptr.astype(np.int64), rows.indices.astype(np.uint32), rows.data, weights, half)
+    _add_products(_Rows.of(rows), weights, half)
     return half + half.T - np.diag(half.diagonal())
 
 
 @kernel
-def _add_products(start: Ints, columns: Ints, values: Floats, weights: Floats, half: Floats) -> None:
+def _add_products(rows: _Rows, weights: Floats, half: Floats) -> None:
+    start, columns, values = rows
     for row in range(len(weights)):
         for first in range(start[row], start[row + 1]):
             scaled, column = weights[row] * values[first], columns[first]
             for second in range(np.uint64(first), np.uint64(start[row + 1])):
                 half[column, columns[second]] += scaled * values[second]
+
+
+@kernel
+def _add_curved(
+    rows: _Rows,
+    site_start: Ints,
+    first: int,
+    end: int,
+    site_weights: Floats,
+    chances: Floats,
+    direction: Floats,
+    product: Floats,
+) -> None:
+    """Add the Hessian of some sites times a direction. Each row is used twice while it is in the cache."""
+    start, columns, values = rows
+    margins = np.empty(len(chances))
+    for site in range(first, end):
+        mean = 0.0
+        for rival in range(site_start[site], site_start[site + 1]):
+            margin = 0.0
+            for entry in range(np.uint64(start[rival]), np.uint64(start[rival + 1])):
+                margin += values[entry] * direction[columns[entry]]
+            margins[rival], mean = margin, mean + chances[rival] * margin
+        for rival in range(site_start[site], site_start[site + 1]):
+            pull = site_weights[site] * chances[rival] * (margins[rival] - mean)
+            for entry in range(np.uint64(start[rival]), np.uint64(start[rival + 1])):
+                product[columns[entry]] += pull * values[entry]
 
 
 def sites_left(start: Ints, allowed: Mask) -> tuple[Ints, Ints]:

@@ -57,12 +57,27 @@ def test_flips_that_break_hard_formulas_are_no_rivals():
 @pytest.mark.parametrize("dense", [newton.MAX_DENSE, 0])
 def test_derivatives_of_the_pseudo_likelihood(dense, monkeypatch):
     monkeypatch.setattr(pseudolikelihood, "MAX_DENSE", dense)
+    monkeypatch.setattr(pseudolikelihood, "_ENTRIES_WORTH_SHARING", 30)
     for seed in range(15):
         objective, weights = pseudo(*random_case(seed, unknown=0, hard=0, scale=0.3)[:2])
         step = np.random.default_rng(seed).normal(size=len(weights)) * 1e-6
         (_, gradient, chances), after, before = (objective.loss(weights + sign * step) for sign in (0, 1, -1))
         assert gradient @ step == pytest.approx((after[0] - before[0]) / 2, abs=1e-11)
         assert objective.curvature(chances).times(step) == pytest.approx((after[1] - before[1]) / 2, abs=1e-11)
+
+
+def test_negated_twins_share_their_terms():
+    has = "\n".join(f"Has(P{page}, W{word})" for page in range(8) for word in range(9) if (page * word) % 7 == 1)
+    words = ", ".join(f"W{word}" for word in range(9))
+    model, data = load(
+        f"word = {{{words}}}\nHas(page, word)\nGood(page)\n1 Has(p, +w) => Good(p)\n1 !Has(p, +w) => Good(p)",
+        f"{has}\nGood(P1)\nGood(P4)",
+    )
+    objective, weights = pseudo(model, data, predicates=["Good"])
+    collapsed, weights = objective.collapsed(), np.random.default_rng(0).normal(size=len(weights))
+    assert collapsed.changes.shape[1] < 0.6 * objective.changes.shape[1]
+    assert collapsed.loss(weights)[0] == pytest.approx(objective.loss(weights)[0])
+    assert collapsed.loss(weights)[1] == pytest.approx(objective.loss(weights)[1])
 
 
 def moments(reference, weights, hidden=()):
