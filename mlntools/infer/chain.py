@@ -6,6 +6,7 @@ import numpy as np
 
 from mlntools.arrays import Floats, Ints, Mask
 from mlntools.ground.lazy import LazyClauses, load_state
+from mlntools.infer.feasibility import random_solution
 from mlntools.infer.gibbs import sweep
 from mlntools.infer.mcsat import redraw
 from mlntools.infer.problem import Components, Problem
@@ -13,7 +14,7 @@ from mlntools.infer.regions import WHOLE, Regions, choose_region
 from mlntools.infer.state import State
 from mlntools.infer.target import Target
 from mlntools.infer.tempering import Ladder, climb
-from mlntools.kernels import Rng, kernel, subroutine, uniform
+from mlntools.kernels import Rng, generator, kernel, subroutine, uniform
 
 _MAX_REGION_COST = 4_000_000
 _WORK_PER_STEP = 20
@@ -64,6 +65,24 @@ class Chain:
         self._scratch = _Scratch(
             np.zeros(atoms), np.full(atoms, -1, np.int32), np.zeros(atoms, np.int64), np.zeros(atoms, bool), credits
         )
+
+    @classmethod
+    def near(
+        cls, target: Target, solution: Mask, extreme: int | None, seed: int, stream: int, at_random: Mask | None = None
+    ) -> "Chain":
+        """Start at random, or with each variable near its value number `extreme`, counted round its own values.
+
+        The components `at_random` start at random in any case. `solution` serves where no other is found.
+        """
+        problem, density = target.problem, np.full(len(solution), 0.5)
+        if extreme is not None:
+            sizes, density[:] = np.diff(problem.variable_start), 0.0
+            density[problem.variable_start[:-1] + extreme % sizes] = np.where(sizes > 1, 1, extreme % 2)
+        if at_random is not None:
+            density[np.repeat(at_random, np.diff(target.components.atoms))] = 0.5
+        rng = np.random.default_rng([seed % 2**63, stream])
+        world = solution if target.lazy_hard else random_solution(problem, target.components, density, solution, rng)
+        return cls(target, world.copy(), generator(seed, stream))
 
     def run(self, schedule: Schedule, ladder: Ladder | None = None, *, kept: int = 0) -> Tally:
         """The ladder has a row for each scheduled component. Without one, the chain stays cold."""

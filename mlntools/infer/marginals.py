@@ -61,6 +61,7 @@ def marginals(task: Task, weights: Floats, query: Mask, options: InferenceOption
     target = task_target(task, reduction, problem, weights, world)
     estimate = Sampler(target, reduction.world(world), asked, options).estimate(rest)
     method = _NAMES[options.method] + (" with tempering" if estimate.tempered and options.method != "tempering" else "")
+    method += " with weighed modes" * estimate.weighed
     return Marginals(
         reduction.atom_values(np.where(solved[component], values, estimate.probabilities)),
         f"{method}{' (lazy)' if task.lazy else ''}, {estimate.samples:,} samples",

@@ -40,6 +40,10 @@ class Components(NamedTuple):
     def atoms_of(self, components: Ints) -> Ints:
         return take_rows(self.atoms, components)[1]
 
+    def span(self, component: int) -> slice:
+        """The atoms of one."""
+        return slice(self.atoms[component], self.atoms[component + 1])
+
     def of_clauses(self, clauses: Ints) -> Ints:
         return np.searchsorted(self.clauses, clauses, side="right") - 1
 

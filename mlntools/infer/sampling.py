@@ -9,11 +9,11 @@ import numpy as np
 
 from mlntools.arrays import Floats, Ints, Mask
 from mlntools.infer.chain import Chain, Schedule, Tally, allowances
-from mlntools.infer.feasibility import random_solution
+from mlntools.infer.estimate import Estimate, r_hats
 from mlntools.infer.options import MAX_R_HAT, InferenceOptions
+from mlntools.infer.scouting import Scouting
 from mlntools.infer.target import Target
 from mlntools.infer.tempering import Ladder, inverse_temperatures
-from mlntools.kernels import generator
 from mlntools.parallel import map_threads
 from mlntools.progress import report
 
@@ -24,18 +24,8 @@ _SMALL = 100_000  # literals; a component this small is cheap to temper
 _TINY = 20_000  # and this small, to sample finely and from many starts
 _BATCHES = 8
 _DEEP_EFFORT = 6.0  # how many times more joint moves a slow chain gets
+_MAX_SCOUTED = 32  # small components
 _WORK_PER_CALL = 1e8  # a kernel cannot be interrupted or report progress
-
-
-@dataclass
-class Estimate:
-    """For each atom: its probability, the standard error of that, and the R-hat of its chains."""
-
-    probabilities: Floats
-    errors: Floats
-    r_hats: Floats
-    samples: int = 0
-    tempered: bool = False
 
 
 @dataclass
@@ -65,11 +55,18 @@ class Sampler:
         else:
             self._burn_in(components, burn_in)
         self._sample(components, samples)
+        scouting = Scouting(self.target, self.solution, self._chains, self._estimate, options)
+        large = components[self._costs[components] > _SMALL]
+        components = rough = np.setdiff1d(components, self._scout(scouting, large, samples))
+        suspect, work = np.intersect1d(self._disagreeing(components), large), self.work
         if not options.steps:
-            components = self._refine(components, samples)
+            rough = self._refine(components, samples)
         elif tiny and options.method == "mcsat":
             self._deepen(components, samples)
-        self._try_harder(components)
+        self._try_harder(rough)
+        # Large components that were sampled on have lost their scouts' verdict.
+        self._scout(scouting, suspect if self.work > work else suspect[:0], samples)
+        self._scout(scouting, np.setdiff1d(self._disagreeing(components), large)[:_MAX_SCOUTED], samples)
         return self._estimate
 
     def _asked_samples(self) -> int:
@@ -80,15 +77,10 @@ class Sampler:
         return -(-steps // len(self._chains)) if shared else steps
 
     def _new_chain(self, number: int) -> Chain:
-        """Small components start from all extremes, so that R-hat sees distant modes. In a large one an
+        """Small components start from extremes too, so that R-hat sees distant modes. In a large one an
         extreme is a trap that no chain could leave, so it starts at random and is cooled slowly."""
-        target, rng = self.target, np.random.default_rng([self.options.seed % 2**63, number])
-        density = np.where(self._costs <= _SMALL, (0.0, 1.0, 0.5, 0.5)[number % 4], 0.5)
-        density = np.repeat(density, np.diff(target.components.atoms))
-        world = self.solution.copy()
-        if not target.lazy_hard:
-            world = random_solution(target.problem, target.components, density, world, rng)
-        return Chain(target, world, generator(self.options.seed, number))
+        extreme = number // 4 * 2 + number % 4 if number % 4 < 2 else None
+        return Chain.near(self.target, self.solution, extreme, self.options.seed, number, self._costs > _SMALL)
 
     def _work_of(self, components: Ints, steps: float) -> float:
         return float(self._step_work[components].sum() * steps * len(self._chains))
@@ -188,7 +180,7 @@ class Sampler:
         variance = np.maximum((squares / total - mean**2) / (groups * batches / 2 - 1), between / (groups - 1))
         estimate = self._estimate
         estimate.probabilities[atoms], estimate.errors[atoms] = mean, np.sqrt(variance)
-        estimate.r_hats[atoms] = np.sqrt(1 + between / np.maximum(mean * (1 - mean) - between, 1e-3))
+        estimate.r_hats[atoms] = r_hats(mean, between)
         estimate.samples = max(estimate.samples, taken)
 
     def _worst(self, values: Floats, components: Ints) -> Floats:
@@ -224,7 +216,7 @@ class Sampler:
         return not self._estimate.tempered and self._work_of(components, 10_000) < _MAX_WORK - self.work
 
     def _try_harder(self, components: Ints) -> None:
-        disagreeing = components[self._worst(self._estimate.r_hats, components) > MAX_R_HAT]
+        disagreeing = self._disagreeing(components)
         disagreeing = disagreeing[self._costs[disagreeing] <= _SMALL]
         if len(disagreeing) and self._can_temper(disagreeing) and not self._out_of_time():
             self._heat(disagreeing, 1000)
@@ -232,6 +224,15 @@ class Sampler:
             self._sample(disagreeing, samples)
             if not self.options.steps:
                 self._refine(disagreeing, samples)
+
+    def _disagreeing(self, components: Ints) -> Ints:
+        return components[self._worst(self._estimate.r_hats, components) > MAX_R_HAT]
+
+    def _scout(self, scouting: Scouting, components: Ints, samples: int) -> Ints:
+        """Returns the components whose modes have been weighed."""
+        if not len(components) or self._out_of_time():
+            return components[:0]
+        return components[scouting.search(components, samples)]
 
 
 def _advance(schedule: Schedule, pair: tuple[Chain, Ladder | None]) -> Tally:

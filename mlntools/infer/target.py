@@ -1,13 +1,16 @@
 """From a task and its weights to what the samplers need."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from mlntools.arrays import Floats, Mask
 from mlntools.ground.conditions import open_literals
+from mlntools.ground.counts import cost
 from mlntools.ground.grounding import estimated_size
 from mlntools.ground.lazy import LazyClauses, lazy_clauses, load_state
+from mlntools.ground.network import true_counts
 from mlntools.ground.world import World
 from mlntools.infer.problem import Components, Problem
 from mlntools.infer.reduction import Reduction
@@ -19,7 +22,8 @@ from mlntools.infer.task import Task
 class Target(NamedTuple):
     """The distribution to sample, and the ways to move in it.
 
-    `lazy_pull` is about the weight of each atom's unstored clauses, and `lazy_hard` whether any is hard.
+    `lazy_pull` is about the weight of each atom's unstored clauses, `lazy_hard` whether any is hard, and
+    `lazy_score` what they add to the score of some atoms' values in a world.
     """
 
     problem: Problem
@@ -29,6 +33,15 @@ class Target(NamedTuple):
     lazy: LazyClauses | None = None
     lazy_pull: Floats | float = 0.0
     lazy_hard: bool = False
+    lazy_score: Callable[[Mask, slice], float] | None = None
+
+    def score(self, world: Mask, component: int) -> float:
+        """That of one component, up to a constant. The world must satisfy the hard clauses."""
+        problem, atoms = self.problem, self.components.span(component)
+        first, end = self.components.clauses[component : component + 2]
+        is_false = true_counts(problem.start[first : end + 1], problem.literals, world) == 0
+        stored = problem.bias[atoms] @ world[atoms] - problem.weights[first:end][is_false].sum()
+        return float(stored) + (self.lazy_score(world, atoms) if self.lazy_score else 0.0)
 
     def heaviest(self) -> Floats:
         """For each component, the largest size of a weight that may link its atoms."""
@@ -64,4 +77,10 @@ def task_target(task: Task, reduction: Reduction, problem: Problem, weights: Flo
     lazy = lazy_clauses(task.lazy, world, weights)
     load_state(lazy, solution)
     lazy, links = lazy._replace(numbers=sources), Links.of(problem)
-    return Target(problem, reduction.components, regions, links, lazy, pull[sources], bool(hard.any()))
+
+    def score(values: Mask, atoms: slice) -> float:
+        state = reduction.world(solution)
+        state[atoms] = values[atoms]
+        return -cost(task.lazy, world.completed(reduction.atom_values(state) > 0.5), weights)[0]
+
+    return Target(problem, reduction.components, regions, links, lazy, pull[sources], bool(hard.any()), score)

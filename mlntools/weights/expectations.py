@@ -9,6 +9,7 @@ from mlntools.arrays import Floats, Ints, Mask, sum_by
 from mlntools.ground.network import GroundNetwork
 from mlntools.ground.world import World
 from mlntools.infer.chain import Chain, Schedule, allowances
+from mlntools.infer.estimate import pooled_r_hat
 from mlntools.infer.exact import plan_elimination
 from mlntools.infer.feasibility import random_solution
 from mlntools.infer.problem import Problem
@@ -141,10 +142,7 @@ class Expectations:
             return chain.run(Schedule(self.sampled, spend, True, steps, steps)).sums[atoms] / steps
 
         near, far = map_threads(run, range(2))
-        within = (near * (1 - near) + far * (1 - far)).sum() / 2 + 1e-3
-        return Probe(
-            float(np.sqrt(1 + ((near - far) ** 2).sum() / 4 / within)), float(((far - data[atoms]) ** 2).sum())
-        )
+        return Probe(pooled_r_hat(near, far), float(((far - data[atoms]) ** 2).sum()))
 
     def _by_weight(self, term_counts: Floats) -> Floats:
         return np.ascontiguousarray((self._shares @ term_counts.T).T)

@@ -80,10 +80,36 @@ def test_distant_modes_are_weighed_by_tempering():
     got = mlntools.query(
         *load(f"t = {{1, ..., {size}}}\nQ(t)\n{pull} Q(x) => Q(y)\n{bias} Q(x)"), "Q", method="gibbs", steps=10_000
     )
-    true = np.arange(size + 1)
-    chances = softmax(bias * true - pull * true * (size - true) - gammaln(true + 1) - gammaln(size - true + 1))
+    want = mean_of_exchangeable_atoms(size, lambda true: bias * true - pull * true * (size - true))
     assert "tempering" in got.summary
-    assert got.probabilities == pytest.approx(chances @ true / size, abs=0.04)
+    assert got.probabilities == pytest.approx(want, abs=0.04)
+
+
+def mean_of_exchangeable_atoms(size, score):
+    true = np.arange(size + 1.0)
+    return softmax(score(true) - gammaln(true + 1) - gammaln(size - true + 1)) @ true / size
+
+
+def test_modes_too_large_to_temper_are_weighed():
+    got = mlntools.query(*load("t = {1, ..., 400}\nQ(t)\n0.02 Q(x) => Q(y)\n0.002 Q(x)"), "Q")
+    want = mean_of_exchangeable_atoms(400, lambda true: 0.002 * true - 0.02 * true * (400 - true))
+    assert got.probabilities == pytest.approx(want, abs=0.01)
+    assert "weighed modes" in got.summary and not got.doubtful
+
+
+@pytest.mark.parametrize(("bias", "lazy"), [(-3, False), (-3.55, False), (-4, False), (-3.55, True)])
+def test_a_mode_that_cooling_misses_is_found(bias, lazy):
+    case = load(f"t = {{1, ..., 60}}\nQ(t)\n0.001 Q(x) ^ Q(y) ^ Q(z)\n{bias} Q(x)")
+    got = mlntools.query(*case, "Q", lazy=lazy, steps=400)
+    want = mean_of_exchangeable_atoms(60, lambda true: bias * true + 0.001 * true**3)
+    assert got.probabilities == pytest.approx(want, abs=0.02)
+    assert not got.doubtful
+
+
+def test_each_value_of_a_block_can_be_a_mode():
+    case = load("t = {1, ..., 200}\nh = {A, B, C}\nQ(t, h!)\n0.06 Q(x, c) => Q(y, c)\n0.005 Q(x, B)")
+    got = mlntools.query(*case, "Q")
+    assert got.probabilities.reshape(200, 3) == pytest.approx(np.tile(softmax([0, 1, 0]), (200, 1)), abs=0.02)
 
 
 def test_chains_that_disagree_name_the_atoms():
