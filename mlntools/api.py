@@ -63,6 +63,7 @@ __all__ = [
     "learn_weights",
     "listening",
     "load_database",
+    "load_databases",
     "load_model",
     "parse_database",
     "parse_model",
@@ -88,7 +89,13 @@ def load_model(*paths: PathLike) -> Model:
 def load_database(model: Model, *paths: PathLike) -> Database:
     """Read .db files into one database."""
     _expect(model, Model)
-    return db_reader.read_database(paths, model)
+    return db_reader.read_databases([paths], model)[0]
+
+
+def load_databases(model: Model, *paths: PathLike) -> list[Database]:
+    """Read each .db file into a database of its own. For many small files this is far quicker than a loop."""
+    _expect(model, Model)
+    return db_reader.read_databases([[path] for path in paths], model)
 
 
 def parse_database(model: Model, text: str) -> Database:

@@ -136,7 +136,7 @@ def _call(case: Case, written: Input) -> float:
     )
     model = mlntools.load_model(folder / f"{file}.mln")
     files = ["evidence.db"] if name in ("infer", "check", "explain") else folds
-    data = [mlntools.load_database(model, folder / each) for each in files]
+    data = mlntools.load_databases(model, *(folder / each for each in files))
     calls: dict[str, Callable[[], object]] = {
         "infer": lambda: mlntools.query(model, data[0], target, **options),
         "learnwts": lambda: mlntools.learn_weights(model, data, target, **options),

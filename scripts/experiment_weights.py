@@ -74,9 +74,7 @@ def _tuned_rate(study: Study, data: Path, folds: list[Path], method: str) -> flo
 def _condition_number(study: Study, data: Path, folds: list[Path]) -> float:
     """At zero weights. Words that never occur leave only the prior, which is thus the least eigenvalue."""
     model = mlntools.load_model(data / study.name / f"{study.name}.mln")
-    training = Training(
-        model, [mlntools.load_database(model, fold) for fold in folds[1:]], add_units=True, prior_mean=0
-    )
+    training = Training(model, mlntools.load_databases(model, *folds[1:]), add_units=True, prior_mean=0)
     options = mlntools.WeightOptions(method="pscg", query_evidence=study.listed_only)
     objective = ConditionalLikelihood(training.universe, training.patterns, study.targets.split(","), options)
     prior = training.prior(DISCRIMINATIVE_PRIOR_WIDTH)

@@ -45,17 +45,13 @@ def training_data(given: Given) -> tuple[api.Model, list[api.Database]]:
         model, database = model_and_evidence(given, "-t")
         return model, [database]
     first, *later = given["-i"]
-    if len(later) == len(given["-t"]) > 1:
-        model = read_model([first])
-        own = [read_model([path], model) for path in later]
-        if any(len(each.rules) > len(model.rules) or each.signature != model.signature for each in own):
-            raise MlnError(
-                "with -multipleDatabases, the files of -i that pair with those of -t may hold only constants"
-            )
-        model = replace(model, files=tuple(path for each in own for path in each.files))
-    else:
+    if not len(later) == len(given["-t"]) > 1:
         model = read_model(given["-i"])
-        own = [model] * len(given["-t"])
+        return model, api.load_databases(model, *given["-t"])
+    model = read_model([first])
+    own = [read_model([path], model) for path in later]
+    if any(len(each.rules) > len(model.rules) or each.signature != model.signature for each in own):
+        raise MlnError("with -multipleDatabases, the files of -i that pair with those of -t may hold only constants")
     databases = []
     with ErrorLog() as log:
         for each, path in zip(own, given["-t"], strict=True):
@@ -63,7 +59,7 @@ def training_data(given: Given) -> tuple[api.Model, list[api.Database]]:
                 databases.append(api.load_database(each, path))
             except MlnError as error:
                 log.add(error)
-    return model, databases
+    return replace(model, files=tuple(path for each in own for path in each.files)), databases
 
 
 def scheduler(given: Given) -> AbstractContextManager[None]:

@@ -32,7 +32,7 @@ class Facts(NamedTuple):
         count = len(arguments)
         return cls(arguments.astype(np.int32), np.full(count, value, np.int8), np.zeros((count, 2), np.int32))
 
-    def take(self, rows: Mask | Ints) -> Facts:
+    def take(self, rows: Mask | Ints | slice) -> Facts:
         return Facts(self.arguments[rows], self.values[rows], self.sources[rows])
 
 

@@ -7,12 +7,13 @@ sorted out in arrays. The grammar reads each other line, and restates it plainly
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import count
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, islice, pairwise
+from operator import itemgetter
 
 import numpy as np
 
-from mlntools.arrays import Ints, row_keys
+from mlntools.arrays import Ints, offsets, owners, row_keys
 from mlntools.errors import MAX_REPORTED, ErrorLog, Location, MlnError
 from mlntools.logic.database import FALSE, TRUE, UNKNOWN, Database, Facts
 from mlntools.logic.formulas import is_constant_name
@@ -35,24 +36,33 @@ _VALUES = {"": TRUE, "=": TRUE, "!": FALSE, "?": UNKNOWN}
 _CHUNK = 1 << 18
 
 
-def read_database(paths: Iterable[PathLike], model: Model) -> Database:
-    """One database from all the files, and from those that the model includes."""
-    files = [*model.evidence_files, *(os.fspath(path) for path in paths)]
+def read_databases(groups: Iterable[Iterable[PathLike]], model: Model) -> list[Database]:
+    """A database from each group of files and those that the model includes, all in one pass."""
     with ErrorLog() as log:
-        return _Reader([(file, read_text(file)) for file in files], log).database(model)
+        included = _texts(model.evidence_files, log)
+        return _Reader([included + _texts(paths, log) for paths in groups], log).databases(model)
 
 
 def parse_database(text: str, model: Model, name: str = "<evidence>") -> Database:
-    sources = [(file, read_text(file)) for file in model.evidence_files]
     with ErrorLog() as log:
-        return _Reader([*sources, (name, text)], log).database(model)
+        return _Reader([[*_texts(model.evidence_files, log), (name, text)]], log).databases(model)[0]
 
 
 def read_undeclared(path: PathLike) -> Database:
     """A database without a model: its first line of each predicate or function stands for the declaration."""
     with ErrorLog() as log:
-        reader = _Reader([(os.fspath(path), read_text(path))], log)
-        return reader.database(Model(reader.implied_signature()))
+        reader = _Reader([_texts([path], log)], log)
+        return reader.databases(Model(reader.implied_signature()))[0]
+
+
+def _texts(paths: Iterable[PathLike], log: ErrorLog) -> list[tuple[str, str]]:
+    texts = []
+    for path in paths:
+        try:
+            texts.append((os.fspath(path), read_text(path)))
+        except MlnError as error:
+            log.add(error)
+    return texts
 
 
 def _words(lines: str) -> list[str]:
@@ -62,21 +72,28 @@ def _words(lines: str) -> list[str]:
 
 
 class _Reader:
-    """Holds all words as numbers. Fact i is the word `heads[i]` and the `lengths[i]` words after it."""
+    """Holds all words as numbers. Each database has a range of its own, from its entry of `first_names`.
 
-    def __init__(self, files: Sequence[tuple[str, str]], log: ErrorLog) -> None:
-        self.files, self.log = files, log
-        numbers: defaultdict[str, int] = defaultdict(count(2).__next__, {"\0": _LINE_END, ";": _FACT_END})
-        chunks = [np.zeros(1, np.int32)]
-        for file, text in files:
-            text, start = self._plain(text, file), 1
-            while start < len(text):
-                report(f"Reading {file}", start, len(text))
-                end = text.find("\n", start + _CHUNK) + 1 or len(text)
-                words = _words(text[start:end])
-                chunks.append(np.fromiter(map(numbers.__getitem__, words), np.int32, len(words)))
-                start = end
-        self.names, self.words = list(numbers), np.concatenate(chunks)
+    Fact i is the word `heads[i]` and the `lengths[i]` words after it.
+    """
+
+    def __init__(self, groups: Sequence[Sequence[tuple[str, str]]], log: ErrorLog) -> None:
+        self.groups, self.log = groups, log
+        self.files = files = [file for group in groups for file in group]
+        self.names, first_names, chunks = ["\0", ";"], [], [np.zeros(1, np.int32)]
+        for group in groups:
+            first_names.append(len(self.names))
+            numbers = defaultdict(count(len(self.names)).__next__, {"\0": _LINE_END, ";": _FACT_END})
+            for file, text in group:
+                text, start = self._plain(text, file), 1
+                while start < len(text):
+                    report(f"Reading {file}", start, len(text))
+                    end = text.find("\n", start + _CHUNK) + 1 or len(text)
+                    words = _words(text[start:end])
+                    chunks.append(np.fromiter(map(numbers.__getitem__, words), np.int32, len(words)))
+                    start = end
+            self.names += islice(numbers, _FACT_END + 1, None)
+        self.first_names, self.words = np.array([*first_names, len(self.names)]), np.concatenate(chunks)
         ends = np.flatnonzero(self.words <= _FACT_END)
         lines = np.cumsum(self.words[ends[:-1]] == _LINE_END, dtype=np.int32)
         lengths = np.diff(ends) - 2
@@ -127,7 +144,7 @@ class _Reader:
                 signature.predicates.setdefault(name, Predicate(name, types))
         return signature
 
-    def database(self, model: Model) -> Database:
+    def databases(self, model: Model) -> list[Database]:
         signature = model.signature
         members, values = self._by_relation(signature)
         places = {
@@ -138,18 +155,33 @@ class _Reader:
         for name, table in places.items():
             for kind, column in zip(signature.columns(name), table.T, strict=True):
                 columns.setdefault(kind, []).append(column)
-        domains = dict(model.domains)
-        for kind, parts in columns.items():
-            domains[kind] = self._number_constants(np.concatenate(parts), domains.get(kind, ()))
-        facts = {}
+        domains = {
+            kind: self._number_constants(np.concatenate(parts), model.domains.get(kind, ()))
+            for kind, parts in columns.items()
+        }
+        tables: list[tuple[int, int, str, Facts]] = []
         for name, rows in members.items():
             listed = Facts(self.words[places[name]], values[rows], self.sources[rows])
-            facts[name] = self._distinct(name, listed, rows, name in signature.functions)
-        return Database(signature, domains, facts, tuple(file for file, _ in self.files))
+            tables += self._by_database(name, listed, rows, name in signature.functions)
+        databases = [
+            Database(
+                signature,
+                {**model.domains, **{kind: each[number] for kind, each in domains.items() if each[number]}},
+                files=tuple(file for file, _ in group),
+            )
+            for number, group in enumerate(self.groups)
+        ]
+        for _, number, name, facts in sorted(tables, key=itemgetter(0)):
+            databases[number].facts[name] = facts
+        return databases
 
     def _by_relation(self, signature: Signature) -> tuple[dict[str, Ints], Ints]:
         """The well-formed facts of each predicate and function, and the value of each fact."""
         heads = self.words[self.heads]
+        same_name, firsts = np.arange(len(self.names), dtype=np.int32), dict[str, int]()
+        used = np.flatnonzero(np.bincount(heads))
+        same_name[used] = [firsts.setdefault(self.names[word], word) for word in used.tolist()]
+        heads = same_name[heads]
         values = np.zeros(len(heads), np.int8)
         members: dict[str, list[Ints]] = {}
         order = np.argsort(heads, kind="stable")
@@ -176,32 +208,47 @@ class _Reader:
                 members.setdefault(tokens.RETURN_VALUE + name, []).append(facts[given == arity])
         return {name: np.sort(np.concatenate(parts)) for name, parts in members.items()}, values
 
-    def _number_constants(self, places: Ints, declared: Sequence[str]) -> list[str]:
-        """Replace the words at these places by their numbers in a domain, and return that domain."""
+    def _number_constants(self, places: Ints, declared: Sequence[str]) -> list[list[str]]:
+        """Replace the words at these places by their numbers in a domain, and return each database's domain."""
         words = self.words[places]
         first = np.full(len(self.names), len(self.words))
         np.minimum.at(first, words, places)
         seen = np.flatnonzero(first < len(self.words))
-        seen = seen[np.argsort(first[seen])]
+        start, seen = np.searchsorted(seen, self.first_names), seen[np.argsort(first[seen])]
         names = list(map(self.names.__getitem__, seen.tolist()))
         if not all(is_constant_name(start) for start in {name[:2] for name in names}):
             for name, place in zip(names, first[seen], strict=True):
                 if not is_constant_name(name):
                     self._complain(lower_case_error(name), int(np.searchsorted(self.heads, place)) - 1)
         numbers = np.zeros(len(self.names), np.int32)
-        numbers[seen] = np.arange(len(seen))
-        if declared:
+        numbers[seen] = np.arange(len(seen)) - start[owners(start)]
+        domains = [names[first:end] for first, end in pairwise(start.tolist())]
+        for number, own in enumerate(domains if declared else ()):
             domain = defaultdict(count(len(declared)).__next__, zip(declared, count()))
-            numbers[seen] = list(map(domain.__getitem__, names))
-            names = list(domain)
+            numbers[seen[start[number] : start[number + 1]]] = list(map(domain.__getitem__, own))
+            domains[number] = list(domain)
         self.words[places] = numbers[words]
-        return names
+        return domains
 
-    def _distinct(self, name: str, listed: Facts, facts: Ints, is_function: bool) -> Facts:
-        """Drop repeated lines, and complain of those that contradict an earlier one."""
-        keys = row_keys(listed.arguments[:, is_function:])
+    def _by_database(
+        self, name: str, listed: Facts, facts: Ints, is_function: bool
+    ) -> Iterator[tuple[int, int, str, Facts]]:
+        """For each database that lists the relation: its first fact, its number, the name, and its distinct facts."""
+        first_files = offsets([len(group) for group in self.groups])
+        databases = owners(first_files)[listed.sources[:, 0]]
+        kept = self._distinct(name, listed, facts, databases, is_function)
+        listed, facts, databases = listed.take(kept), facts[kept], databases[kept]
+        listed.sources[:, 0] -= first_files[databases]
+        start = np.searchsorted(databases, np.arange(len(first_files))).tolist()
+        for number, (first, end) in enumerate(pairwise(start)):
+            if first < end:
+                yield int(facts[first]), number, name, listed.take(slice(first, end))
+
+    def _distinct(self, name: str, listed: Facts, facts: Ints, databases: Ints, is_function: bool) -> Ints | slice:
+        """The rows that repeat no earlier line. Complains of those that contradict one."""
+        keys = row_keys(np.column_stack([databases, listed.arguments[:, is_function:]]))
         if np.diff(np.sort(keys)).all():
-            return listed
+            return slice(None)
         _, first, group = np.unique(keys, return_index=True, return_inverse=True)
         said = listed.arguments[:, 0] if is_function else listed.values
         for row in np.flatnonzero(said != said[first[group]])[:MAX_REPORTED]:
@@ -209,4 +256,4 @@ class _Reader:
             earlier = self.files[file][1].split("\n", line)[line - 1].strip()
             message = f"this contradicts {earlier} at {self.files[file][0]}:{line}"
             self._complain(MlnError(message, subject=name), facts[row])
-        return listed.take(np.sort(first))
+        return np.sort(first)

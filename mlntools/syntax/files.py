@@ -62,9 +62,10 @@ def check_output(paths: Iterable[PathLike], inputs: Iterable[PathLike] = ()) -> 
 
 def _identity(path: PathLike) -> object:
     try:
-        return os.stat(path).st_dev, os.stat(path).st_ino
+        found = os.stat(path)
     except OSError:
         return os.path.realpath(path)
+    return found.st_dev, found.st_ino
 
 
 def write_file(path: PathLike, content: str | bytes) -> None:

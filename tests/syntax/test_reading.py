@@ -103,3 +103,23 @@ def test_length_is_not_nesting(connective):
 def test_a_range_to_a_huge_integer_is_refused():
     with pytest.raises(MlnError, match="range"):
         mlntools.parse_model(f"n = {{1, ..., {'9' * 5000}}}")
+
+
+@pytest.mark.parametrize("declared", ["", "t = {C, Z}\n"])
+def test_files_read_together_equal_those_read_alone(declared, tmp_path):
+    model = mlntools.parse_model(f"{declared}P(t)\nR(t, u)\nt f(t)")
+    texts = ["P(A)\n!P(B)\nR(B, X)\nP(A)", "", "R(C, Y)\n!P(A)\nA = f(C)", "// none\n", "?P(B)\nB = f(C)\nP(C)"]
+    paths = [tmp_path / f"{number}.db" for number in range(len(texts))]
+    for path, text in zip(paths, texts, strict=True):
+        path.write_text(text)
+    for path, together in zip(paths, mlntools.load_databases(model, *paths), strict=True):
+        alone = mlntools.load_database(model, path)
+        assert (format_database(together), together.domains) == (format_database(alone), alone.domains)
+        assert all(together.location(name, 0) == alone.location(name, 0) for name in alone.facts)
+
+
+def test_a_mistake_among_many_files_names_its_own(tmp_path):
+    for name, text in (("a.db", "P(A)"), ("b.db", "!P(A)\nP(B)\nP(A)")):
+        (tmp_path / name).write_text(text)
+    with pytest.raises(mlntools.MlnError, match=r"b\.db:3: this contradicts !P\(A\) at .*b\.db:1"):
+        mlntools.load_databases(mlntools.parse_model("P(t)"), tmp_path / "a.db", tmp_path / "b.db")
