@@ -154,49 +154,58 @@ class Planner:
         self, join: Join, filters: list[_Filter], used: set[int], shown: set[int]
     ) -> tuple[list[int], float, float]:
         """Bind next the variable that should have the fewest values; also estimate the rows and the work."""
-        order, generators = dict.fromkeys([DATABASE, *join.given]), dict[int, list[_Filter]]()
-        for f in filters:
-            for variable in f.variables if f.kind <= TIMES_COUNT else ():
-                generators.setdefault(variable, []).append(f)
+        order = list(dict.fromkeys([DATABASE, *join.given]))
+        sizes = {variable: self._mean_sizes[join.types[variable]] for variable in sorted(used.difference(order))}
+        generators = [f for f in filters if f.kind <= TIMES_COUNT]
+        bound, columns = [0] * len(generators), {variable: list[tuple[int, int]]() for variable in sizes}
+        for index, f in enumerate(generators):
+            for at, variable in enumerate(f.variables):
+                if variable in sizes:
+                    columns[variable].append((index, 1 << at))
+                else:
+                    bound[index] |= 1 << at
 
         def expected_values(variable: int) -> float:
-            values = size = self._mean_sizes[join.types[variable]]
-            for f in generators.get(variable, ()):
-                values *= min(1.0, f.relation.branching(f.variables, order, variable) / size)
+            values = size = sizes[variable]
+            for index, column in columns[variable]:
+                distinct = generators[index].relation.distinct
+                values *= min(1.0, distinct[bound[index] | column] / distinct[bound[index]] / size)
             return values
 
         rows = estimate = work = float(self.database_count)
-        values = {variable: expected_values(variable) for variable in sorted(used.difference(order))}
+        values = {variable: expected_values(variable) for variable in sizes}
         while values:
             penalty = 1.0 if shown.isdisjoint(values) else _PREFER_OUTPUT
-            best = min(values, key=lambda v: values[v] if v in shown else values[v] * penalty)
-            order[best], count = None, values.pop(best)
+            _, best = min([(count if v in shown else count * penalty, v) for v, count in values.items()])
+            count = values.pop(best)
+            order.append(best)
             work += rows * (1 + count / (1 if values or best in shown else 64))
             rows *= count
             estimate = rows if best in shown else estimate
-            for f in generators.get(best, ()):
-                if len(f.relation) > 1:  # one row branches no further
-                    values.update({v: expected_values(v) for v in f.variables if v in values})
-        return list(order), estimate, work
+            for index, column in columns[best]:
+                bound[index] |= column
+                for variable in generators[index].variables:
+                    if variable in values:
+                        values[variable] = expected_values(variable)
+        return order, estimate, work
 
     def _encode(self, join: Join, filters: list[_Filter], order: list[int], shown: set[int]) -> list[int]:
         level = {variable: index for index, variable in enumerate(order)}
         record = {variable: kernel.HEADER + kernel.LEVEL * index for variable, index in level.items()}
         kept = 1 + max(level[variable] for variable in shown)
-        columns = [sorted(range(len(f.variables)), key=lambda at: level[f.variables[at]]) for f in filters]
-        sources = [-self.arena.root(f.relation, tuple(at)) for f, at in zip(filters, columns, strict=True)]
-        code, steps = [0] * (kernel.HEADER + kernel.LEVEL * len(order)), dict[int, list[int]]()
-        for index, f in enumerate(filters):
-            for variable in f.variables:
-                steps.setdefault(variable, []).append(index)
-        for variable in order:
+        code, steps = [0] * (kernel.HEADER + kernel.LEVEL * len(order)), [list[tuple[int, int]]() for _ in order]
+        sources = []
+        for index, (relation, variables, kind, _, _) in enumerate(filters):
+            levels, columns = zip(*sorted([(level[v], at) for at, v in enumerate(variables)]), strict=True)
+            sources.append(-self.arena.root(relation, columns))
+            for at in levels[:-1]:
+                steps[at].append((index, IN if kind <= TIMES_COUNT else FOLLOW))
+            steps[levels[-1]].append((index, kind))
+        for variable, own in zip(order, steps, strict=True):
             first, is_tally = len(code), variable == order[-1] and kept < len(order)
-            for index in steps.get(variable, ()):
-                _, variables, kind, _, totals = filters[index]
-                if variable != variables[columns[index][-1]]:
-                    kind = IN if kind <= TIMES_COUNT else FOLLOW
+            for index, kind in own:
                 is_tally &= kind not in (TIMES_COUNT, TIMES_REST)
-                code += kind, sources[index], totals, 0
+                code += kind, sources[index], filters[index].totals, 0
                 sources[index] = len(code) - kernel.STEP
             for left, left_keys, right, right_keys, strict in join.comparisons:
                 if variable == left and level[right] < level[left]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -24,6 +24,7 @@ class Relation:
 
     def __init__(self, rows: Ints, values: Ints | None = None, layer: int | None = None) -> None:
         self.rows, self.values, self.layer = rows, values, layer
+        self.distinct = _DistinctCounts(rows)
         self._derived: dict[Hashable, Any] = {}
 
     def __len__(self) -> int:
@@ -59,20 +60,18 @@ class Relation:
 
         return self.derived(("counted", columns), compute)
 
-    def branching(self, variables: tuple[int, ...], bound: Container[int], variable: int) -> float:
-        """The mean number of values that one column has, given those of the bound variables."""
-        if len(self.rows) == 1:
-            return 1.0
-        before = tuple([at for at, other in enumerate(variables) if other in bound])
-        return self._distinct(tuple(sorted((*before, variables.index(variable))))) / self._distinct(before)
 
-    def _distinct(self, columns: tuple[int, ...]) -> int:
-        """How many distinct rows some columns have."""
-        if len(columns) == self.rows.shape[1]:
-            return len(self.rows)
-        if columns not in self._derived:
-            self._derived[columns] = np.count_nonzero(np.diff(np.sort(row_keys(self.rows[:, columns])))) + 1
-        return self._derived[columns]
+class _DistinctCounts(dict[int, int]):
+    """How many distinct rows each set of columns has. Column c is the bit `1 << c` of a set."""
+
+    def __init__(self, rows: Ints) -> None:
+        self._rows = rows
+        self[(1 << rows.shape[1]) - 1] = len(rows)
+
+    def __missing__(self, columns: int) -> int:
+        keys = row_keys(self._rows[:, [at for at in range(self._rows.shape[1]) if columns >> at & 1]])
+        self[columns] = int(np.count_nonzero(np.diff(np.sort(keys)))) + 1
+        return self[columns]
 
 
 class Switches(NamedTuple):

@@ -1,14 +1,15 @@
 """A clause's *column*: how its count changes at each rival of the data. It does not depend on the weights."""
 
+from bisect import bisect
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
-from itertools import pairwise
+from functools import partial
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from mlntools.arrays import Floats, Ints, offsets
+from mlntools.arrays import Floats, Ints, offsets, sum_by
 from mlntools.errors import LimitError
 from mlntools.ground import join
 from mlntools.ground.flips import flip_joins
@@ -36,8 +37,19 @@ class Column(NamedTuple):
     changes: Floats
 
 
+_Joins = list[tuple[Plan, float, bool]]  # each with the factor and the parity of its counts
+
+
+class _Piece(NamedTuple):
+    """Some joins of a clause, and the most rivals that they can reach."""
+
+    clause: int
+    joins: _Joins
+    room: int
+
+
 class _Batch(NamedTuple):
-    """Clause c has the joins from `first_join[c]`: their plans, and the factors and parities of their counts."""
+    """Piece p belongs to `clauses[p]`, and has the joins from `first_join[p]`."""
 
     arena: Ints
     plans: Ints
@@ -45,6 +57,7 @@ class _Batch(NamedTuple):
     factors: Floats
     even: Ints
     first_join: Ints
+    clauses: Ints
     room: int
 
 
@@ -59,7 +72,7 @@ class Columns:
         self._sample = {name: self._sampled(atoms) for name, atoms in rivals.flipped.items()}
         self._cache: OrderedDict[Candidate, Column] = OrderedDict()
         self._cached_bytes = 0
-        self.exact = lru_cache(_FINALISTS_KEPT)(lambda candidate: self._count([candidate], exact=True)[0])
+        self._exact: dict[Candidate, Column] = {}
         self._subsets: dict[tuple[str, int], Relation] = {}
 
     def _sampled(self, atoms: Relation) -> Relation:
@@ -74,6 +87,14 @@ class Columns:
         kept[self._rng.choice(np.flatnonzero(is_false), wanted, replace=False)] = True
         self.weights[atoms.values] *= kept * np.where(is_false, count / wanted, 1)
         return atoms.where(kept)
+
+    def exact(self, candidates: Sequence[Candidate]) -> list[Column]:
+        """The latest are kept, as a finalist that loses often stands again."""
+        missing = [candidate for candidate in candidates if candidate not in self._exact]
+        self._exact.update(zip(missing, self._count(missing, exact=True), strict=True))
+        found = {candidate: self._exact.pop(candidate) for candidate in candidates}
+        self._exact = dict([*self._exact.items(), *found.items()][-_FINALISTS_KEPT:])
+        return [found[candidate] for candidate in candidates]
 
     def for_screening(self, candidates: Sequence[Candidate]) -> list[Column]:
         found = {candidate: self._cache.pop(candidate) for candidate in candidates if candidate in self._cache}
@@ -106,28 +127,31 @@ class Columns:
 
     def _count(self, candidates: Sequence[Candidate], *, exact: bool) -> list[Column]:
         patterns = [pattern_of(candidate, self.universe) for candidate in candidates]
-        run = partial(_count_batch, self.rivals.directions)
-        columns = [column for part in map_batches(run, self._batches(patterns, exact)) for column in part]
-        if not self.rivals.tied:
-            return columns
-        tied = map(self._tied, patterns)
-        return [
-            Column(np.append(own.rivals, rivals.astype(np.int32)), np.append(own.changes, changes))
-            for own, (rivals, _, changes) in zip(columns, tied, strict=True)
-        ]
+        pieces: list[list[Column]] = [[] for _ in patterns]
+        for counted in map_batches(partial(_count_batch, self.rivals.directions), self._batches(patterns, exact)):
+            for clause, piece in counted:
+                pieces[clause].append(piece)
+        for own, pattern in zip(pieces, patterns, strict=True) if self.rivals.tied else ():
+            own.append(Column(*self._tied(pattern)[::2]))
+        return list(map(_summed, pieces))
 
     def _batches(self, patterns: Sequence[Pattern], exact: bool) -> Iterator[_Batch]:
-        planned, work, arena = [], 0.0, self.universe.planner.arena
-        for left, pattern in zip(reversed(range(len(patterns))), patterns, strict=True):
-            planned.append(self._plans(pattern, self.rivals.flipped if exact else self._sample, exact))
-            work += sum(plan.estimated_work for plan, *_ in planned[-1][0])
-            if work > _WORK_PER_BATCH or not left:
-                yield _batch(arena.data[: arena.size], planned)
-                planned, work = [], 0.0
+        """An exact column is worth sharing among the cores, so a batch may end within its joins."""
+        pieces, work, arena = list[_Piece](), 0.0, self.universe.planner.arena
+        for clause, pattern in enumerate(patterns):
+            joins, room = self._plans(pattern, self.rivals.flipped if exact else self._sample, exact)
+            while joins:
+                works = list(accumulate((plan.estimated_work for plan, *_ in joins), initial=work))
+                taken = min(len(joins), bisect(works, _WORK_PER_BATCH) if exact else len(joins))
+                pieces.append(_Piece(clause, joins[:taken], room))
+                joins, work = joins[taken:], works[taken]
+                if work > _WORK_PER_BATCH:
+                    yield _batch(arena.data[: arena.size], pieces)
+                    pieces, work = [], 0.0
+        if pieces:
+            yield _batch(arena.data[: arena.size], pieces)
 
-    def _plans(
-        self, pattern: Pattern, targets: dict[str, Relation], exact: bool
-    ) -> tuple[list[tuple[Plan, float, bool]], int]:
+    def _plans(self, pattern: Pattern, targets: dict[str, Relation], exact: bool) -> tuple[_Joins, int]:
         """The joins of a clause, and the most rivals that they can reach."""
         plans, room, options = [], 0, self.options
         per_atom = max(options.max_grounding_samples or _GROUNDINGS_PER_ATOM, options.min_grounding_samples)
@@ -158,22 +182,32 @@ def _size(column: Column) -> int:
     return _BYTES_PER_COLUMN + column.rivals.nbytes + column.changes.nbytes
 
 
-def _batch(arena: Ints, planned: Sequence[tuple[list[tuple[Plan, float, bool]], int]]) -> _Batch:
-    joins = [each for plans, _ in planned for each in plans]
+def _summed(pieces: Sequence[Column]) -> Column:
+    if len(pieces) == 1:
+        return Column(pieces[0].rivals.astype(np.int32, copy=False), pieces[0].changes)
+    rivals, changes = map(np.concatenate, zip(Column(np.zeros(0, np.int32), np.zeros(0)), *pieces, strict=True))
+    changes = sum_by(rivals, changes)
+    return Column(np.flatnonzero(changes).astype(np.int32), changes[changes != 0])
+
+
+def _batch(arena: Ints, pieces: Sequence[_Piece]) -> _Batch:
+    joins = [each for piece in pieces for each in piece.joins]
     return _Batch(
         arena,
         np.array([word for plan, *_ in joins for word in plan.code], np.int64),
         offsets([len(plan.code) for plan, *_ in joins]),
         np.array([factor for _, factor, _ in joins], np.float64),
         np.array([even for *_, even in joins], np.int64),
-        offsets([len(plans) for plans, _ in planned]),
-        sum(room for _, room in planned),
+        offsets([len(piece.joins) for piece in pieces]),
+        np.array([piece.clause for piece in pieces]),
+        sum(piece.room for piece in pieces),
     )
 
 
-def _count_batch(directions: Floats, batch: _Batch) -> list[Column]:
+def _count_batch(directions: Floats, batch: _Batch) -> list[tuple[int, Column]]:
     start, rivals, changes = _sum_joins(directions, batch)
-    return [Column(rivals[first:end].copy(), changes[first:end].copy()) for first, end in pairwise(start)]
+    columns = (Column(rivals[first:end].copy(), changes[first:end].copy()) for first, end in pairwise(start))
+    return list(zip(batch.clauses.tolist(), columns, strict=True))
 
 
 @kernel
@@ -190,16 +224,16 @@ def _sum_joins(directions: Floats, batch: _Batch) -> tuple[Ints, Ints, Floats]:
     )
     places[:] = -1
     filled = start[0] = 0
-    for clause in range(len(start) - 1):
-        for index in range(batch.first_join[clause], batch.first_join[clause + 1]):
+    for piece in range(len(start) - 1):
+        for index in range(batch.first_join[piece], batch.first_join[piece + 1]):
             state[join.AT_LEVEL] = join.FRESH
             while state[join.AT_LEVEL] != join.FINISHED:
                 for row in range(0, join.advance(batch.arena, batch.plans[batch.plan_start[index] :], state, rows), 3):
                     rival = rows[row + 1]
-                    if places[rival] < start[clause]:
+                    if places[rival] < start[piece]:
                         places[rival], rivals[filled], changes[filled] = filled, rival, 0.0
                         filled += 1
                     change = batch.factors[index] * join.as_count(rows[row + 2])
                     changes[places[rival]] += change if batch.even[index] else change * directions[rival]
-        start[clause + 1] = filled
+        start[piece + 1] = filled
     return start, rivals, changes

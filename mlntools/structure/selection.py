@@ -8,6 +8,7 @@ import numpy as np
 
 from mlntools.progress import note
 from mlntools.structure.candidates import Candidate, as_implication
+from mlntools.structure.columns import Column
 from mlntools.structure.fit import Fit
 from mlntools.structure.scorer import Entry, Scorer, State
 
@@ -20,7 +21,8 @@ def add_best(scorer: Scorer, merits: Mapping[Candidate, float], limit: float = m
     waiting, added, failures = dict(merits), 0, 0
     while added < limit and failures < _PATIENCE and (finalists := scorer.finalists(waiting)):
         scorer.check_time()
-        trials = {candidate: _trial(scorer, candidate) for candidate in finalists}
+        columns = zip(finalists, scorer.columns.exact(finalists), strict=True)
+        trials = {candidate: _trial(scorer, candidate, column) for candidate, column in columns}
         for candidate, (merit, _) in trials.items():
             if merit <= 0:
                 scorer.distrust(candidate, merit)
@@ -51,7 +53,7 @@ def add_all(scorer: Scorer, candidates: Sequence[Candidate]) -> None:
     new = list(dict.fromkeys(candidate for candidate in candidates if candidate not in scorer.places))
     entries, fit = scorer.state
     for candidate in new:
-        fit = fit.with_column(scorer.columns.exact(candidate), scorer.options.prior_mean)
+        fit = fit.with_column(scorer.columns.exact([candidate])[0], scorer.options.prior_mean)
     scorer.adopt(scorer.fitted(State((*entries, *(Entry(each, permanent=True) for each in new)), fit)))
     for candidate, weight in zip(new, scorer.state.fit.weights[len(entries) :], strict=True):
         note(f"{weight:8.3f}  {as_implication(candidate)}")
@@ -76,10 +78,10 @@ def _loosely(scorer: Scorer, fit: Fit) -> Fit:
     return fit.refitted(scorer.options.loose_tolerance, scorer.options.loose_iterations)
 
 
-def _trial(scorer: Scorer, candidate: Candidate) -> tuple[float, State]:
+def _trial(scorer: Scorer, candidate: Candidate, column: Column) -> tuple[float, State]:
     """The merit of a candidate, and the model with it added or in the place of its parent."""
     (entries, fit), prices = scorer.state, scorer.prices
-    added = _loosely(scorer, fit.with_column(scorer.columns.exact(candidate), scorer.options.prior_mean))
+    added = _loosely(scorer, fit.with_column(column, scorer.options.prior_mean))
     outcomes = [(prices.of(candidate), State((*entries, Entry(candidate)), added))]
     if revision := scorer.revision(candidate):
         place = scorer.places[revision.parent]

@@ -53,7 +53,7 @@ def test_count_changes_equal_brute_force(seed):
         ]
     )
     scorer = Learner(model, [database], (), mlntools.StructureOptions()).scorer
-    rivals, changes = scorer.columns.exact(clause)
+    rivals, changes = scorer.columns.exact([clause])[0]
     reference = Reference(model.with_rules([to_rule(clause, 1.0)]), database)
     data = reference.values()
     flips = {atom: np.array([value, *(value != (atom == other) for other in data)]) for atom, value in data.items()}
@@ -76,7 +76,7 @@ def test_screening_is_near_a_full_refit():
     scorer = Learner(model, [family(model, 1, 30)], (), mlntools.StructureOptions(penalty=0)).scorer
     fit = scorer.state.fit
     for clause in map(candidate, [BOSS, "Tall(x) => Boss(x)", "Parent(x, y) => Male(x)", "Rich(x) v Male(x)"]):
-        refitted = fit.with_column(scorer.columns.exact(clause), 0.0).refitted(1e-12, 100)
+        refitted = fit.with_column(scorer.columns.exact([clause])[0], 0.0).refitted(1e-12, 100)
         assert scorer.merits([clause])[clause] / _OPTIMISM == pytest.approx(fit.loss - refitted.loss, rel=0.25)
 
 
