@@ -15,6 +15,7 @@ Result = TypeVar("Result")
 CONNECT_SECONDS = 10
 
 _on_cluster: ContextVar[bool] = ContextVar("on_cluster", default=False)
+_in_pool: ContextVar[bool] = ContextVar("in_pool", default=False)
 
 
 def core_count() -> int:
@@ -30,12 +31,13 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
 
 
 def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """Run calls that release the GIL on all cores. They must not call `map_threads` themselves."""
+    """Run calls that release the GIL on all cores. Within such a call, it just loops."""
     items = iter(items)  # the first calls start while later items are still being made
     first = list(islice(items, 2))
-    if len(first) < 2:
-        return [function(item) for item in first]
+    if len(first) < 2 or _in_pool.get():
+        return [function(item) for item in chain(first, items)]
     context = copy_context()
+    context.run(_in_pool.set, True)
     return list(_pool(os.getpid()).map(lambda item: context.copy().run(function, item), chain(first, items)))
 
 

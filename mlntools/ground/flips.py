@@ -4,11 +4,15 @@ The false groundings are a sum of products. Flipping an atom changes that sum by
 of literals that can all be that atom, so each such set is one join.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+import numpy as np
+
+from mlntools.arrays import Floats, Ints
 from mlntools.ground.conditions import is_false
 from mlntools.ground.join import IN
+from mlntools.ground.network import Entries
 from mlntools.ground.patterns import Pattern
 from mlntools.ground.planner import Condition, Join
 from mlntools.ground.relation import Relation
@@ -49,6 +53,15 @@ def flip_joins(pattern: Pattern, world: World, predicate: str, targets: Relation
 
     for index in own:
         yield from sets_from((index,), {}, 1 if literals[index].positive else -1)
+
+
+def flip_changes(
+    rows: Iterable[tuple[Ints, Floats]], factor: float, even: bool, directions: Floats
+) -> Iterator[Entries]:
+    """Targets, terms and changes, from the rows of a flip join. A target's direction is -1 if it is true now."""
+    for outputs, counts in rows:
+        terms, targets = outputs.T.astype(np.int32)
+        yield targets, terms, factor * counts * (1.0 if even else directions[targets])
 
 
 def _unified(same: Mapping[int, int], first: tuple[int, ...], second: tuple[int, ...]) -> Mapping[int, int]:

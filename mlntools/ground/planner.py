@@ -97,12 +97,16 @@ class Planner:
     def rows(self, join: Join) -> Iterator[tuple[Ints, Floats]]:
         """The outputs and counts, in batches. Each batch overwrites the one before."""
         if plan := self.plan(join):
-            code = np.array(plan.code)
-            state, words = np.full_like(code, kernel.FRESH), np.empty(BATCH_WORDS, np.int64)
-            while state[kernel.AT_LEVEL] != kernel.FINISHED:
-                if filled := kernel.next_rows(self.arena.data, code, state, words):
-                    batch = words[:filled].reshape(-1, code[kernel.WIDTH] + 1)
-                    yield batch[:, :-1], batch[:, -1].view(np.float64)
+            yield from self.run(plan)
+
+    def run(self, plan: Plan) -> Iterator[tuple[Ints, Floats]]:
+        """As `rows`. Only one thread may plan, but any may run."""
+        code = np.array(plan.code)
+        state, words = np.full_like(code, kernel.FRESH), np.empty(BATCH_WORDS, np.int64)
+        while state[kernel.AT_LEVEL] != kernel.FINISHED:
+            if filled := kernel.next_rows(self.arena.data, code, state, words):
+                batch = words[:filled].reshape(-1, code[kernel.WIDTH] + 1)
+                yield batch[:, :-1], batch[:, -1].view(np.float64)
 
     def estimate(self, join: Join) -> float:
         """The number of result rows, if the conditions were independent."""

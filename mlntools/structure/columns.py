@@ -2,9 +2,9 @@
 
 from bisect import bisect
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from mlntools.arrays import Floats, Ints, offsets, sum_by
 from mlntools.errors import LimitError
 from mlntools.ground import join
-from mlntools.ground.flips import flip_joins
+from mlntools.ground.flips import flip_changes, flip_joins
 from mlntools.ground.grounding import estimated_size
 from mlntools.ground.network import TermNumbers, Triples
 from mlntools.ground.patterns import Pattern
@@ -26,6 +26,8 @@ from mlntools.weights.rivals import Rivals
 
 _LEAST_FALSE, _FALSE_PER_TRUE, _FALSE_SHARE, _MOST_FALSE = 1000, 6, 0.03, 30_000
 _GROUNDINGS_PER_ATOM = 100
+_TEMPLATE_SHARES = 4  # a template may have the groundings of so many clauses
+_LEAST_CONSTANTS = 8  # in a sample of a type
 _MAX_WORK = 2e8  # for one clause; one that costs more could not be used for inference either
 _WORK_PER_BATCH = 3e5
 _FINALISTS_KEPT = 16
@@ -106,15 +108,19 @@ class Columns:
             self._cached_bytes -= _size(self._cache.popitem(last=False)[1])
         return [found[candidate] for candidate in candidates]
 
-    def of_template(self, template: Candidate) -> list[Column]:
-        """The screening column of each of its terms, from joins that they all share."""
+    def of_template(self, template: Candidate) -> Callable[[], list[Column]]:
+        """Plan the joins that all its terms share. Any thread may then call for their screening columns."""
         pattern = pattern_of(template, self.universe)
-        entries = [self._tied(pattern)]
-        for name, atoms in self._sample.items():
-            entries += self.rivals.joined(pattern, name, atoms, self.rivals.directions)
-        matrix = Triples.of(entries, (len(self.weights), pattern.term_count)).csr().tocsc()
-        ends = matrix.indptr[1:-1]
-        return list(map(Column, np.split(matrix.indices.astype(np.int32), ends), np.split(matrix.data, ends)))
+        tied, (joins, _) = self._tied(pattern), self._plans(pattern, self._sample, exact=False)
+
+        def count() -> list[Column]:
+            run, directions = self.universe.planner.run, self.rivals.directions
+            entries = (part for plan, by, even in joins for part in flip_changes(run(plan), by, even, directions))
+            matrix = Triples.of(chain([tied], entries), (len(self.weights), pattern.term_count)).csr().tocsc()
+            rivals, spans = matrix.indices.astype(np.int32), pairwise(matrix.indptr.tolist())
+            return [Column(rivals[first:end], matrix.data[first:end]) for first, end in spans]
+
+        return count
 
     def _tied(self, pattern: Pattern) -> tuple[Ints, Ints, Floats]:
         if any(literal.predicate in self.rivals.tied for literal in pattern.literals):
@@ -155,22 +161,25 @@ class Columns:
         """The joins of a clause, and the most rivals that they can reach."""
         plans, room, options = [], 0, self.options
         per_atom = max(options.max_grounding_samples or _GROUNDINGS_PER_ATOM, options.min_grounding_samples)
+        per_atom *= min(pattern.term_count, _TEMPLATE_SHARES)
         for name in dict.fromkeys(literal.predicate for literal in pattern.literals if literal.predicate in targets):
             room += len(targets[name])
             for query, sign, even in flip_joins(pattern, self.rivals.world, name, targets[name]):
                 if plan := self.universe.planner.plan(query):
                     excess = plan.estimated_work / (per_atom * max(len(targets[name]), _LEAST_FALSE))
                     scale = 1.0
-                    if excess > 2 and plan.counted and options.sample_groundings and not exact:
-                        plan, scale = self._thinned(query, plan.counted[0], excess)
+                    if excess > 2 and options.sample_groundings and not exact:
+                        plan, scale = self._thinned(query, plan, excess)
                     plans += [(plan, sign * scale, even)] if plan else []
         affordable = not options.sample_groundings or sum(plan.estimated_work for plan, *_ in plans) < _MAX_WORK
         return (plans, room) if affordable else ([], 0)
 
-    def _thinned(self, query: Join, variable: int, excess: float) -> tuple[Plan | None, float]:
+    def _thinned(self, query: Join, plan: Plan, excess: float) -> tuple[Plan | None, float]:
         """Let one variable range over a random part of its constants; also return what the counts then lack."""
-        kind = query.types[variable]
-        halvings = int(np.clip(np.log2(excess), 0, max(0, np.log2(self.universe.planner.sizes[kind].mean() / 8))))
+        spare = {v: self.universe.planner.sizes[query.types[v]].mean() / _LEAST_CONSTANTS for v in plan.counted}
+        if (variable := next((v for v in spare if spare[v] >= 2), None)) is None:
+            return plan, 1.0
+        kind, halvings = query.types[variable], int(np.log2(min(excess, spare[variable])))
         if (kind, halvings) not in self._subsets:
             rows = self.universe.tuples((kind,))
             self._subsets[kind, halvings] = Relation(rows[self._rng.random(len(rows)) < 0.5**halvings])

@@ -1,16 +1,19 @@
 """The model so far, and what screening promises for each candidate clause."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from mlntools.arrays import Floats
 from mlntools.logic.model import Rule
+from mlntools.parallel import map_threads
 from mlntools.progress import report
 from mlntools.structure.candidates import Candidate, instance, is_template
-from mlntools.structure.columns import Columns
+from mlntools.structure.columns import Column, Columns
 from mlntools.structure.fit import Fit
 from mlntools.structure.operators import Operators
 from mlntools.structure.options import StructureOptions
@@ -129,23 +132,27 @@ class Scorer:
 
     def concrete(self, candidates: Iterable[Candidate]) -> list[Candidate]:
         """The distinct candidates, with the best instances of each template in its place."""
-        found: dict[Candidate, None] = {}
-        for candidate in candidates:
-            if not (self.options.constant_types and is_template(candidate)):
-                found[candidate] = None
-                continue
-            if candidate not in self._instances:
-                self.check_time()
-                rows = screen(self._current_screen(), self.columns.of_template(candidate))
-                self.scored += len(rows)
-                terms = np.argsort(-rows[:, 0], kind="stable")[:_BEST_INSTANCES].tolist()
-                best = {each: term for term in terms if (each := instance(candidate, term, self.columns.universe))}
-                for each, term in best.items():
-                    self._record(each, *rows[term].tolist())
-                self._instances[candidate] = list(best)
-                self._seen.update(best)
-            found.update(dict.fromkeys(self._instances[candidate]))
-        return list(found)
+        distinct = list(dict.fromkeys(candidates))
+        if not self.options.constant_types:
+            return distinct
+        self._screen_templates([each for each in distinct if is_template(each) and each not in self._instances])
+        return list(dict.fromkeys(found for each in distinct for found in self._instances.get(each, [each])))
+
+    def _screen_templates(self, templates: list[Candidate]) -> None:
+        def screened(model: Screen, count: Callable[[], list[Column]]) -> Floats:
+            self.check_time()
+            return screen(model, count())
+
+        counters = map(self.columns.of_template, templates)
+        all_rows = map_threads(partial(screened, self._current_screen()), counters) if templates else []
+        for template, rows in zip(templates, all_rows, strict=True):
+            self.scored += len(rows)
+            terms = np.argsort(-rows[:, 0], kind="stable")[:_BEST_INSTANCES].tolist()
+            best = {each: term for term in terms if (each := instance(template, term, self.columns.universe))}
+            for each, term in best.items():
+                self._record(each, *rows[term].tolist())
+            self._instances[template] = list(best)
+            self._seen.update(best)
 
     def revision(self, candidate: Candidate) -> Revision | None:
         """How the candidate revises a clause that is still in the model."""

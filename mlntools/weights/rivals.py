@@ -9,7 +9,7 @@ from mlntools.arrays import Floats, Ints, Mask, offsets, owners, sum_by
 from mlntools.errors import MlnError
 from mlntools.ground.conditions import by_subtraction
 from mlntools.ground.counts import check_hard
-from mlntools.ground.flips import can_join_flips, flip_joins
+from mlntools.ground.flips import can_join_flips, flip_changes, flip_joins
 from mlntools.ground.grounding import estimated_size, ground
 from mlntools.ground.memory import BYTES_PER_CLAUSE, memory_limit
 from mlntools.ground.network import Entries, TermNumbers, TriplesBuilder
@@ -117,17 +117,15 @@ class Rivals:
     def _free_to_flip(self, name: str, rows: Ints, is_true: Mask, hard: Sequence[Pattern]) -> Mask:
         atoms, broken = Relation(rows, np.arange(len(rows))), np.zeros(len(rows))
         for pattern in (pattern for pattern in hard if can_join_flips(pattern, name)):
-            for rivals, _, changes in self.joined(pattern, name, atoms, 1.0 - 2 * is_true):
+            for rivals, _, changes in self._joined(pattern, name, atoms, 1.0 - 2 * is_true):
                 broken += np.bincount(rivals, changes, len(rows))
         return broken == 0
 
-    def joined(self, pattern: Pattern, name: str, atoms: Relation, directions: Floats) -> Iterator[Entries]:
+    def _joined(self, pattern: Pattern, name: str, atoms: Relation, directions: Floats) -> Iterator[Entries]:
         """Rivals, terms of the pattern, and changes."""
         if any(literal.predicate == name for literal in pattern.literals):
             for join, sign, even in flip_joins(pattern, self.world, name, atoms):
-                for rows, counts in self.universe.planner.rows(join):
-                    terms, rivals = rows.T.astype(np.int32)
-                    yield rivals, terms, sign * counts * (1.0 if even else directions[rivals])
+                yield from flip_changes(self.universe.planner.rows(join), sign, even, directions)
 
     def _entries(self, patterns: Sequence[Pattern], terms: TermNumbers) -> Iterator[Entries]:
         first_rivals = offsets([len(atoms) for atoms in self.flipped.values()]).tolist()
@@ -137,7 +135,7 @@ class Rivals:
             for pattern in (pattern for pattern in own if can_join_flips(pattern, name)):
                 for part, sign in by_subtraction(pattern, self.world, partial(_is_of_another, name)):
                     first = terms.add(part.rules, part.terms, part.shares)
-                    for rivals, term, changes in self.joined(part, name, atoms, self.directions):
+                    for rivals, term, changes in self._joined(part, name, atoms, self.directions):
                         yield rivals, first + term, sign * changes
             if (rest := [pattern for pattern in own if not can_join_flips(pattern, name)]) and len(atoms):
                 world, start = World(self.universe, [name], [name]), np.arange(len(atoms) + 1)

@@ -41,7 +41,8 @@ def clauses(learned):
 
 
 @pytest.mark.parametrize("seed", range(25))
-def test_count_changes_equal_brute_force(seed):
+def test_count_changes_equal_brute_force(seed, monkeypatch):
+    monkeypatch.setattr(columns, "_WORK_PER_BATCH", 100 * (seed % 3) ** 10)  # batches of one join, a few, or all
     rng = np.random.default_rng(seed)
     facts = [f"R({a},{b})" for a in "ABC" for b in "ABC" if rng.random() < 0.5] + ["P(A)"]
     model, database = load("t = {A, B, C}\nR(t, t)\nP(t)", "\n".join(facts))
