@@ -1,5 +1,6 @@
 """The commands, and the programs that start them."""
 
+import ctypes
 import gc
 import io
 import os
@@ -15,6 +16,7 @@ from mlntools.cli.command import TableCommand
 from mlntools.cli.console import report_error
 from mlntools.errors import MlnError
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _EXTRAS = {"matplotlib": "plot", "distributed": "cluster"}
 
 COMMANDS = [
@@ -126,10 +128,18 @@ def run(command: click.Command, arguments: Sequence[str]) -> int:
     return status
 
 
+def _return_large_blocks() -> None:
+    """By default glibc keeps freed arrays of up to 32 MB, which adds a quarter to the memory of a large job."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, 4 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 16 << 20)
+
+
 def _program(name: str) -> NoReturn:
     # Start-up is most of a small job. Threaded BLAS would also make sums depend on the number of cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(500_000, 20, 20)
+    _return_large_blocks()
     # Python gives None for a stream that the shell has closed.
     sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()
     status = run(group.commands.get(name, group), sys.argv[1:])

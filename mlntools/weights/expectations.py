@@ -6,14 +6,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mlntools.arrays import Floats, Ints, Mask, sum_by
-from mlntools.ground.network import GroundNetwork
+from mlntools.ground.network import Triples
 from mlntools.ground.world import World
 from mlntools.infer.chain import Chain, Schedule, allowances
 from mlntools.infer.estimate import pooled_r_hat
 from mlntools.infer.exact import plan_elimination
 from mlntools.infer.feasibility import random_solution
 from mlntools.infer.problem import Problem
-from mlntools.infer.reduction import ALWAYS_FALSE, ALWAYS_TRUE, Reduction, reduce
+from mlntools.infer.reduction import ALWAYS_FALSE, ALWAYS_TRUE, Reduction
 from mlntools.infer.target import Target, stored_target
 from mlntools.infer.tempering import Ladder
 from mlntools.kernels import generator, kernel, popcount
@@ -46,12 +46,15 @@ class Probe(NamedTuple):
 class Expectations:
     """A *feature* is an atom or a clause of the reduced problem; counts are linear in the features."""
 
-    def __init__(self, network: GroundNetwork, world: World, *, exact: bool) -> None:
-        self._world, self.reduction = world, reduce(network)
+    def __init__(
+        self, reduction: Reduction, shares: Triples, groundings: Triples, world: World, *, exact: bool
+    ) -> None:
+        """It takes the parts of a network and not the whole, whose clauses can then be freed."""
+        self._world, self.reduction = world, reduction
+        self.shape, self.components = reduction.shape, reduction.components
+        self._atom_count, self._shares = len(self.shape.bias), shares.csr()
+        self._constant, self._counts = _feature_counts(groundings, reduction)
         self._last: tuple[Floats, Target] | None = None
-        self.shape, self.components = self.reduction.shape, self.reduction.components
-        self._atom_count, self._shares = len(self.shape.bias), network.shares.csr()
-        self._constant, self._counts = _feature_counts(network, self.reduction)
         everything = np.full(self.components.number, exact)
         self._elimination = plan_elimination(self.shape, self.components, everything, thrift=16)
         solvable = self._elimination.solves
@@ -85,7 +88,8 @@ class Expectations:
         if self._last is None:
             self._last = weights, stored_target(self._world, self.reduction, self.problem(weights))
         elif (weights != self._last[0]).any():
-            target = self._last[1]._replace(problem=self.problem(weights))
+            target, self._last = self._last[1]._replace(problem=self.shape), None  # frees the old weights first
+            target = target._replace(problem=self.problem(weights))
             target.links.reweigh(target.problem)
             self._last = weights, target
         return self._last[1]
@@ -159,9 +163,9 @@ class Expectations:
         return np.concatenate(blocks)[: len(worlds)]
 
 
-def _feature_counts(network: GroundNetwork, reduction: Reduction) -> tuple[Floats, Any]:
+def _feature_counts(groundings: Triples, reduction: Reduction) -> tuple[Floats, Any]:
     """Each term's count if all features were false, and what each feature adds to that by being true."""
-    terms, clauses, counts, (term_count, _) = network.groundings
+    terms, clauses, counts, (term_count, _) = groundings
     atoms, features = len(reduction.sources), reduction.clause_of[clauses]
     units, settled = np.flatnonzero(features < ALWAYS_FALSE), np.flatnonzero(features < 0)
     literals, values = -3 - features[units], counts.copy()

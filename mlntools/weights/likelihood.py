@@ -12,6 +12,7 @@ from mlntools.ground.network import true_counts
 from mlntools.ground.patterns import Pattern
 from mlntools.ground.universe import Universe
 from mlntools.ground.world import World
+from mlntools.infer.reduction import reduce
 from mlntools.logic.database import TRUE, UNKNOWN
 from mlntools.weights.expectations import Draws, Expectations
 from mlntools.weights.moves import completed, moves_from, term_changes
@@ -75,12 +76,14 @@ class ConditionalLikelihood:
             self.moves = moves = moves_from(self.data, network, self.world, np.ones(len(known)), options.seed)
             changes = term_changes(network, self.data, moves.start, moves.atoms)
             self.pseudo = PseudoLikelihood(changes, network.shares.csr(), moves.site_start, moves.site_weights)
-        self.free, self.clamped = Expectations(network, self.world, exact=options.method == "auto"), None
+        self.clamped = None
         if not known.all():
-            clamped = Expectations(
-                network.clamped(np.flatnonzero(known), observed[known] == TRUE), self.world, exact=True
-            )
-            self.clamped = clamped if clamped.components.number else None
+            given = network.clamped(np.flatnonzero(known), observed[known] == TRUE)
+            if (reduction := reduce(given)).components.number:
+                self.clamped = Expectations(reduction, given.shares, given.groundings, self.world, exact=True)
+        parts = reduce(network), network.shares, network.groundings
+        del network
+        self.free = Expectations(*parts, self.world, exact=options.method == "auto")
         self.is_exact = not any(len(side.sampled) for side in (self.free, self.clamped) if side)
 
     def log_odds(self) -> Floats:
