@@ -2,8 +2,8 @@
 
 python -m scripts.experiment_weights DATA [--seconds N]
 
-Prints a table, and draws held-out AUC and CLL against time. The rate of each first-order method is tuned on
-the training folds of the first split, with one of them held out.
+Prints a table, draws held-out AUC and CLL against time, and races the default against PSCG.
+The rate of each first-order method is tuned on the training folds of the first split, with one of them held out.
 """
 
 import csv
@@ -27,15 +27,17 @@ from scripts.measure import print_header, print_row
 
 FIRST_EXPONENTS = {"vp": -7, "vp-pw": -2, "cd": -7, "cd-pw": -2}  # of the learning rates
 _TUNING_ITERATIONS = 6
+_NEAR = 0.005
 
 
 class Study(NamedTuple):
     name: str
     targets: str
     listed_only: bool
+    tuned_width: float | None = None
 
 
-STUDIES = [Study("cora", "SameBib,SameAuthor,SameTitle,SameVenue", True), Study("webkb", "PageClass", False)]
+STUDIES = [Study("cora", "SameBib,SameAuthor,SameTitle,SameVenue", True), Study("webkb", "PageClass", False, 0.16)]
 
 
 def _traces(study: Study, data: Path, folds: list[Path], tested: list[Path], label: str, flags: str) -> list[Floats]:
@@ -87,9 +89,21 @@ def _at(times: Floats, trace: Floats) -> Floats:
     return trace[np.maximum(np.searchsorted(trace[:, 0], times, side="right") - 1, 0), 1:]
 
 
+def _race(title: str, auto: list[Floats], pscg: list[Floats]) -> None:
+    """On each fold, how soon either method comes near the best CLL that both reach."""
+    goals = [min(each[:, 2].max() for each in pair) - _NEAR for pair in zip(auto, pscg, strict=True)]
+    auto_times, pscg_times = (
+        np.array([trace[(trace[:, 2] >= goal).argmax(), 0] for trace, goal in zip(traces, goals, strict=True)])
+        for traces in (auto, pscg)
+    )
+    ratios = ", ".join(f"{ratio:.1f}" for ratio in pscg_times / auto_times)
+    times = f"auto {auto_times.mean():.1f} s, pscg {pscg_times.mean():.1f} s"
+    print(f"\n{title}: to a CLL of {np.mean(goals):.3f}, {times}; by fold, {ratios} times sooner", flush=True)
+
+
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--seconds", default=6.0, help="The time that each of the seven methods gets for each fold.")
+@click.option("--seconds", default=20.0, help="The time that each of the seven methods gets for each fold.")
 @click.option("--only", type=click.Choice([study.name for study in STUDIES]))
 def main(data: Path, seconds: float, only: str | None) -> None:
     for study in (study for study in STUDIES if only in (None, study.name)):
@@ -97,14 +111,11 @@ def main(data: Path, seconds: float, only: str | None) -> None:
         panels = figure.subplots(1, 2)
         print(f"\n{study.name}: condition number {_condition_number(study, data, folds):.1e}\n")
         print_header("Method", "Rate", "Seconds", "AUC-PR", "CLL", "Best CLL on the way")
+        runs, limit = {}, {method: f" -dMaxSec {seconds}" * (method != "auto") for method in get_args(Optimiser)}
         for method in get_args(Optimiser):
             rate = _tuned_rate(study, data, folds, method) if method in FIRST_EXPONENTS else None
-            flags = (
-                f"--method {method}"
-                + f" -dMaxSec {seconds}" * (method != "auto")
-                + f" -dLearningRate {rate}" * bool(rate)
-            )
-            traces = _traces(study, data, folds, folds, method, flags)
+            flags = f"--method {method}{limit[method]}" + f" -dLearningRate {rate}" * bool(rate)
+            traces = runs[method] = _traces(study, data, folds, folds, method, flags)
             ends = np.array([trace[-1] for trace in traces])
             times = np.geomspace(np.mean([trace[0, 0] for trace in traces]), ends[:, 0].max(), 60)
             curves = np.mean([_at(times, trace) for trace in traces], axis=0)
@@ -115,6 +126,11 @@ def main(data: Path, seconds: float, only: str | None) -> None:
             print_row(
                 [method, f"{rate:g}" if rate else "", f"{ends[:, 0].mean():.1f}", *scores, f"{curves[:, 1].max():.3f}"]
             )
+        _race("At the default prior", runs["auto"], runs["pscg"])
+        if width := study.tuned_width:
+            narrow = {each: f"--method {each} -priorStdDev {width}{limit[each]}" for each in ("auto", "pscg")}
+            pair = (_traces(study, data, folds, folds, f"{each}-narrow", flags) for each, flags in narrow.items())
+            _race(f"At a prior width of {width}", *pair)
         for panel, name in zip(panels, ("AUC-PR", "CLL"), strict=True):
             panel.set(xscale="log", xlabel="Seconds, grounding included", ylabel=f"Held-out {name}", title=study.name)
             panel.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")

@@ -10,7 +10,7 @@ from mlntools.logic.database import Database
 from mlntools.logic.model import Model
 from mlntools.weights.learner import Iteration
 
-_SPACING = 1.6  # scoring is slow, so its iterations are spaced evenly in log time
+_SPACING = 1.3  # scoring is slow, so its iterations are spaced evenly in log time
 
 
 class Trace:

@@ -14,6 +14,7 @@ from mlntools.weights.newton import Step
 from mlntools.weights.prior import Prior
 
 _TOLERANCE = 1e-5
+_STALLED, _NEAR = 0.03, 0.1  # the share of Newton's step that the trust region leaves; nats
 _SAMPLES = 128
 _MAX_SAMPLING_WORK = 5e6  # for one estimate, unless that buys fewer than twice the usual samples
 
@@ -33,14 +34,14 @@ def trust_region(objective: ConditionalLikelihood, prior: Prior, memory: Memory,
     while True:
         damping, samples = float(memory.get("damping", options.damping)), int(memory.get("samples", least))
         weights = memory["weights"] + memory.get("step", 0.0)
-        chains = chain_states(memory)
+        chains, is_stuck = chain_states(memory), False
         estimate = objective.estimate(weights, prior, samples, memory)
         if "step" in memory:
             ratio = estimate.gradient @ memory["step"] / memory["predicted"]
             damping = min(damping / 2 if ratio > 0.75 else damping * 4 if ratio < 0 else damping, options.max_damping)
             if ratio < 0:  # the step may have lost, or noise may hide its gain: go back, and look harder
                 more = samples < 2 * least or 2 * estimate.draws.work < _MAX_SAMPLING_WORK
-                samples, weights = samples * (1 + more), memory["weights"]
+                samples, weights, is_stuck = samples * (1 + more), memory["weights"], not more
                 memory |= chains
                 del memory["gradient"]
                 estimate = objective.estimate(weights, prior, samples, memory)
@@ -51,6 +52,9 @@ def trust_region(objective: ConditionalLikelihood, prior: Prior, memory: Memory,
             yield Step(weights, norm, "no step can gain more", True)
             return
         length = -slope / (bend + damping * direction @ direction)
+        if is_stuck and not options.tolerance and -length * slope < _STALLED * slope**2 / bend < _STALLED * _NEAR:
+            yield Step(weights, norm, "sampling noise hides what is left to gain", True)
+            return
         predicted = length * slope + length**2 * bend / 2
         memory |= {"step": length * direction, "predicted": predicted, "gradient": gradient, "direction": direction}
         yield Step(weights, norm)
