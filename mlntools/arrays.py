@@ -76,3 +76,8 @@ def with_room(array: NDArray[Any], size: int) -> NDArray[Any]:
     longer = np.zeros(max(size, 2 * len(array)), array.dtype)
     longer[: len(array)] = array
     return longer
+
+
+def random_stream(seed: int, *stream: int) -> "np.random.Generator":
+    """An independent generator for NumPy code. The seed may be negative."""
+    return np.random.default_rng([seed % 2**63, *stream])

@@ -107,7 +107,7 @@ def _race(title: str, auto: list[Floats], pscg: list[Floats]) -> None:
 @click.option("--only", type=click.Choice([study.name for study in STUDIES]))
 def main(data: Path, seconds: float, only: str | None) -> None:
     for study in (study for study in STUDIES if only in (None, study.name)):
-        folds, figure = (sorted((data / study.name).glob("*.db")), Figure(figsize=(10, 4), layout="constrained"))
+        folds, figure = sorted((data / study.name).glob("*.db")), Figure(figsize=(10, 4), layout="constrained")
         panels = figure.subplots(1, 2)
         print(f"\n{study.name}: condition number {_condition_number(study, data, folds):.1e}\n")
         print_header("Method", "Rate", "Seconds", "AUC-PR", "CLL", "Best CLL on the way")

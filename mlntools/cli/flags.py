@@ -115,10 +115,7 @@ INFER = [
 
 PRIOR = [
     _main(
-        "-priorStdDev",
-        POSITIVE,
-        "The prior's width: 2 for the likelihood, 100 for pseudo-likelihood.",
-        "prior_width",
+        "-priorStdDev", POSITIVE, "The prior's width: 2 for the likelihood, 100 for pseudo-likelihood.", "prior_width"
     ),
     Flag("-priorMean", NUMBER, "The prior's mean, for formulas without a weight (0).", "prior_mean"),
     Flag("-noPrior", TOGGLE, "Use no prior."),
@@ -178,9 +175,7 @@ LEARNWTS = [
     Flag("--trace", FILE, "Write each iteration's time and gradient norm to this CSV file."),
     Flag("--test", FILES, "Add AUC and CLL on this held-out database to the trace."),
     Flag(
-        "--checkpoint",
-        FILE,
-        "Keep a checkpoint here after each iteration. By default, long runs keep one beside -o.",
+        "--checkpoint", FILE, "Keep a checkpoint here after each iteration. By default, long runs keep one beside -o."
     ),
     _main("--resume", TOGGLE, "Go on from the checkpoint."),
     SCHEDULER,
@@ -215,23 +210,13 @@ STRUCTURE = [
     Flag("-beamSize", COUNT, "The width of the beam (5).", "beam_size"),
     Flag("-bestGainUnchangedLimit", COUNT, "The steps without a better clause that end a beam (2).", "patience"),
     Flag("-numClausesReEval", COUNT, "The candidates for which all weights are refitted (3).", "finalists"),
-    Flag(
-        "-tryAllFlips",
-        TOGGLE,
-        "Try all signs of the model's clauses, and not only one or two flips.",
-        "all_flips",
-    ),
+    Flag("-tryAllFlips", TOGGLE, "Try all signs of the model's clauses, and not only one or two flips.", "all_flips"),
     Flag("-tightMaxIter", LIMIT, "The most iterations of a final fit.", "tight_iterations"),
     Flag("-tightConvThresh", POSITIVE, "The relative gain at which it stops.", "tight_tolerance"),
     Flag("-looseMaxIter", LIMIT, "The most iterations of a trial fit.", "loose_iterations"),
     Flag("-looseConvThresh", POSITIVE, "The relative gain at which it stops.", "loose_tolerance"),
     Flag("-noSampleAtoms", TOGGLE, "Score on all atoms, however many."),
-    Flag(
-        "-fractAtoms",
-        click.FloatRange(0, 1, min_open=True),
-        "Score on this share of the atoms.",
-        "atom_fraction",
-    ),
+    Flag("-fractAtoms", click.FloatRange(0, 1, min_open=True), "Score on this share of the atoms.", "atom_fraction"),
     Flag("-minAtomSamples", LIMIT, "The least false atoms of a predicate to score on.", "min_atom_samples"),
     Flag("-maxAtomSamples", LIMIT, "The most.", "max_atom_samples"),
     Flag("-noSampleClauses", TOGGLE, "Count all groundings, however many."),

@@ -62,12 +62,7 @@ def run(given: Given) -> None:
     try:
         with inputs.scheduler(given):
             learned = api.learn_weights(
-                model,
-                databases,
-                targets,
-                resume=resume,
-                observer=_Recorder(given, checkpoint, trace),
-                **options,
+                model, databases, targets, resume=resume, observer=_Recorder(given, checkpoint, trace), **options
             )
     except api.Interrupted as interruption:
         api.save(interruption.best.model, output)

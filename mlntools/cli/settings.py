@@ -10,15 +10,7 @@ from mlntools.errors import MlnError
 
 Settings = dict[str, Any]
 
-_METHODS = {
-    "-bp": "bp",
-    "-efbp": "bp",
-    "-m": "map",
-    "-a": "map",
-    "-ms": "mcsat",
-    "-simtp": "tempering",
-    "-p": "gibbs",
-}
+_METHODS = {"-bp": "bp", "-efbp": "bp", "-m": "map", "-a": "map", "-ms": "mcsat", "-simtp": "tempering", "-p": "gibbs"}
 
 
 def require(given: Given, *names: str) -> None:

@@ -183,7 +183,7 @@ class NetworkBuilder:
     """Collects groundings, and stops before they outgrow the memory limit."""
 
     def __init__(self, world: World) -> None:
-        self.world, self.store, self.terms = (world, ClauseStore(), TermNumbers(len(world.universe.model.rules)))
+        self.world, self.store, self.terms = world, ClauseStore(), TermNumbers(len(world.universe.model.rules))
         self._soft, self._hard_rules = TriplesBuilder(), np.zeros(0, np.int32)  # each rule plus one
         self._rows = 0
 

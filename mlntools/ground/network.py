@@ -98,6 +98,10 @@ class GroundNetwork:
         weights[self.hard_rule >= 0] = np.inf
         return weights
 
+    def rule_counts(self, clauses: Mask) -> Floats:
+        """How many groundings each rule has among these clauses."""
+        return self.shares.times(self.groundings.times(clauses))
+
     def clamped(self, atoms: Ints, values: Mask) -> GroundNetwork:
         """The network with hard unit clauses that give some atoms their values."""
         return replace(

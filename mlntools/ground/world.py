@@ -82,7 +82,7 @@ class World:
         for name, unknown in self.unknown.items():
             if len(unknown):
                 rows = np.concatenate([self.true[name].rows, unknown.rows[state[self.atoms(name)]]])
-                world.true[name], world.unknown[name] = (Relation(rows), unknown.where(np.zeros(len(unknown), bool)))
+                world.true[name], world.unknown[name] = Relation(rows), unknown.where(np.zeros(len(unknown), bool))
         world.atom_count, world.block_start, world.block_atoms = 0, self.block_start[:1], self.block_atoms[:0]
         return world
 

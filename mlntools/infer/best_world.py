@@ -1,10 +1,8 @@
 """The most probable world of a problem, and how much better one could at most be."""
 
-import time
-
 import numpy as np
 
-from mlntools.arrays import Floats, Ints, Mask
+from mlntools.arrays import Floats, Ints, Mask, random_stream
 from mlntools.infer.feasibility import random_solution, satisfy
 from mlntools.infer.maxwalksat import walk
 from mlntools.infer.milp import Program, rounded
@@ -28,7 +26,7 @@ class BestWorld:
         self, problem: Problem, components: Components, chosen: Ints, options: InferenceOptions, start: Mask
     ) -> None:
         self.problem, self.components, self.options = problem, components, options
-        self._started = time.monotonic()
+        self._out_of_time = options.timer()
         self.world = satisfy(problem, components, start)
         self.scores = scores(problem, components, self.world)
         self.bounds = self.scores.copy()
@@ -41,9 +39,6 @@ class BestWorld:
 
     def _open(self) -> Ints:
         return np.flatnonzero(self.bounds - self.scores > 1e-7 * (1 + abs(self.scores)))
-
-    def _late(self) -> bool:
-        return self.options.time_limit is not None and time.monotonic() - self._started > self.options.time_limit
 
     def _offer(self, world: Mask) -> None:
         offered = scores(self.problem, self.components, world)
@@ -80,13 +75,13 @@ class BestWorld:
     def search(self, attempt: int) -> None:
         """Run MaxWalkSAT: from the best world at first, and from a random one after that."""
         chosen, options, start = self._open(), self.options, self.world
-        if not len(chosen) or self._late():
+        if not len(chosen) or self._out_of_time():
             return
         report("Searching", attempt, options.tries)
         atoms = np.diff(self.components.atoms)[chosen]
         steps = options.flips or np.clip(_WALK_WORK / self._sizes[chosen].sum(), 20, 20_000) * atoms.sum()
         if attempt:
-            rng = np.random.default_rng([options.seed % 2**63, attempt])
+            rng = random_stream(options.seed, attempt)
             start = random_solution(self.problem, self.components, np.full(len(start), 0.5), start, rng)
         shares = np.ceil(steps * atoms / atoms.sum()).astype(np.int64)
         self._offer(walk(self.problem, self.components, chosen, shares, start, options.seed + attempt))
@@ -94,7 +89,7 @@ class BestWorld:
     def branch(self) -> None:
         """Close the gaps of small components by branch and bound, within a budget of nodes."""
         for component in self._smallest_open(_MAX_BRANCHED, _BRANCHING_WORK):
-            if not self._late():
+            if not self._out_of_time():
                 report("Proving the optimum")
                 program = Program(self.problem, self.components, np.array([component]))
                 values, (bound,) = program.integral(_MAX_NODES)

@@ -1,7 +1,5 @@
 """Loopy belief propagation on atoms, with a factor for each clause and for each block."""
 
-import time
-
 import numpy as np
 
 from mlntools.arrays import Floats
@@ -17,7 +15,7 @@ _MAX_LOG_ODDS = 1e6  # loops of hard clauses drive messages without bound
 
 def propagate_beliefs(problem: Problem, components: Components, options: InferenceOptions) -> tuple[Floats, str, bool]:
     """The beliefs, a line on how far to trust them, and whether they are exact."""
-    odds, started = problem.bias.copy(), time.monotonic()
+    odds, out_of_time = problem.bias.copy(), options.timer()
     from_clauses, from_blocks = np.zeros(len(problem.literals)), np.zeros(len(odds))
     longest = max(np.diff(problem.start).max(initial=1), np.diff(problem.variable_start).max(initial=1))
     scratch, quiet, limit = np.empty((3, longest)), 0, options.steps or _DEFAULT_ITERATIONS
@@ -32,8 +30,7 @@ def propagate_beliefs(problem: Problem, components: Components, options: Inferen
         # Saturated beliefs can hide a message that is still on its way.
         drifting = (abs(odds) < abs(old_odds) - 0.1).any()
         quiet = 0 if change > options.threshold or drifting else quiet + 1
-        late = options.time_limit is not None and time.monotonic() - started > options.time_limit
-        if late or (quiet >= options.quiet_iterations and iteration >= options.min_steps):
+        if out_of_time() or (quiet >= options.quiet_iterations and iteration >= options.min_steps):
             break
     if not quiet:
         return (
@@ -101,14 +98,12 @@ def _iterate(
                     _log_sums_of_others(cavity[:length], others)
                 some_true, nearly_false = others[index], True
             message = min(-_log_add(some_true, rest_false - problem.weights[clause]), _MAX_LOG_ODDS)
-            change, literal = ((1 - damping) * (message - from_clauses[first + index]), problem.literals[first + index])
+            change, literal = (1 - damping) * (message - from_clauses[first + index]), problem.literals[first + index]
             from_clauses[first + index] += change
             odds[literal >> 1] += change * (2 * (literal & 1) - 1)
     for variable in range(len(problem.variable_start) - 1):
-        first, length = (
-            problem.variable_start[variable],
-            problem.variable_start[variable + 1] - problem.variable_start[variable],
-        )
+        first = problem.variable_start[variable]
+        length = problem.variable_start[variable + 1] - problem.variable_start[variable]
         if length > 1:
             for index in range(length):
                 cavity[index] = odds[first + index] - from_blocks[first + index]

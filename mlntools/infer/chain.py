@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlntools.arrays import Floats, Ints, Mask
+from mlntools.arrays import Floats, Ints, Mask, random_stream
 from mlntools.ground.lazy import LazyClauses, load_state
 from mlntools.infer.feasibility import random_solution
 from mlntools.infer.gibbs import sweep
@@ -80,7 +80,7 @@ class Chain:
             density[problem.variable_start[:-1] + extreme % sizes] = np.where(sizes > 1, 1, extreme % 2)
         if at_random is not None:
             density[np.repeat(at_random, np.diff(target.components.atoms))] = 0.5
-        rng = np.random.default_rng([seed % 2**63, stream])
+        rng = random_stream(seed, stream)
         world = solution if target.lazy_hard else random_solution(problem, target.components, density, solution, rng)
         return cls(target, world.copy(), generator(seed, stream))
 

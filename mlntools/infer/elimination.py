@@ -179,7 +179,7 @@ def _solve(
         message = np.empty(len(entries))
         cells = np.empty(len(entries), np.int64)
         for step in range(first, end):
-            table, variable = (entries[at[step] - at[first] : at[step + 1] - at[first]], ordering.variables[step])
+            table, variable = entries[at[step] - at[first] : at[step + 1] - at[first]], ordering.variables[step]
             last = problem.variable_start[variable + 1]
             for atom in range(problem.variable_start[variable], last):
                 for cell in range(sizes[variable] - (last - atom), len(table), sizes[variable]):
@@ -200,7 +200,7 @@ def _solve(
                     problem, ordering, sizes, step, entries[at[step] - at[first] :], values, rng, solution.worlds[draw]
                 )
         for step in range(end - 1, first - 1, -1):
-            table, variable = (entries[at[step] - at[first] : at[step + 1] - at[first]], ordering.variables[step])
+            table, variable = entries[at[step] - at[first] : at[step + 1] - at[first]], ordering.variables[step]
             if ordering.parent[step] >= 0:
                 message[: len(table) // sizes[variable]] = 0.0
                 above = entries[at[ordering.parent[step]] - at[first] :]

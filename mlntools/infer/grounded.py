@@ -75,7 +75,7 @@ class GroundedModel:
 
     def __init__(self, setting: Setting, options: InferenceOptions) -> None:
         self.setting, self.model, self.options = setting, setting.model, options
-        world, weights = (setting.world, setting.rule_weights([rule.weight or 0.0 for rule in self.model.rules]))
+        world, weights = setting.world, setting.rule_weights([rule.weight or 0.0 for rule in self.model.rules])
         check_hard(setting.patterns, world)
         self.listing = setting.query.listing(world, listed_only=setting.query_evidence)
         self._asked = np.zeros(world.atom_count, bool)

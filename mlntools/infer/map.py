@@ -96,10 +96,8 @@ def _annealed(task: Task, weights: Floats, options: InferenceOptions) -> Mask:
     clause_weights, solution = task.network.clause_weights(weights), lazy_solution(task, options)
     reduction = reduce(task.network, clause_weights != 0, np.flatnonzero(task.lazy_atoms(task.lazy)))
     target = task_target(task, reduction, reduction.problem(clause_weights), weights, solution)
-    chain, everything = (
-        Chain(target, reduction.world(solution), generator(options.seed)),
-        np.arange(target.components.number),
-    )
+    chain = Chain(target, reduction.world(solution), generator(options.seed))
+    everything = np.arange(target.components.number)
     betas = np.append(np.geomspace(0.1, 100, 30), 1e9)
     steps = int(np.clip((options.flips or 10_000_000) / len(betas) / len(solution), 2, 200))
     for stage, beta in enumerate(betas):

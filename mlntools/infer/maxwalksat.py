@@ -47,7 +47,7 @@ def walk(problem: Problem, components: Components, chosen: Ints, steps: Ints, wo
     def run(task: tuple[int, int]) -> None:  # the tasks of one walk share its arrays, but no component
         first, number = task
         faults = _Faults(np.empty((2, places.shape[1]), np.int64), np.zeros(2, np.int64), places[number])
-        own, shares, rng = (chosen[first::_TASKS].copy(), -(-steps[first::_TASKS] // walks), generator(seed, *task))
+        own, shares, rng = chosen[first::_TASKS].copy(), -(-steps[first::_TASKS] // walks), generator(seed, *task)
         _walk(problem, components, own, shares, heat, top_bias, states[number], faults, rng, bests[number])
 
     map_threads(run, product(range(min(_TASKS, len(chosen))), range(walks)))
@@ -91,10 +91,8 @@ def _review(problem: Problem, state: State, top_bias: Floats, atom: int, faults:
 def _price(problem: Problem, state: State, atom: int, rng: Rng) -> tuple[int, int, float, int]:
     """The move that changes an atom: one or two atoms to flip, and its gain in score and in hard clauses."""
     variable = as_int(problem.variable_of[atom])
-    first, size = (
-        problem.variable_start[variable],
-        problem.variable_start[variable + 1] - problem.variable_start[variable],
-    )
+    first = problem.variable_start[variable]
+    size = problem.variable_start[variable + 1] - problem.variable_start[variable]
     if size == 1:
         soft, hard = field(problem, state, atom)
         return (atom, -1, -soft, -hard) if state.world[atom] else (atom, -1, soft, hard)

@@ -64,11 +64,9 @@ def redraw(
     clauses, room = -1, cost
     _mark(state, lazy, atoms, local, True)
     while clauses < 0:
-        start, literals, weights = (
-            np.empty(room + 1, np.int64),
-            np.empty(2 * room, np.int32),
-            np.empty(room, np.float64),
-        )
+        start = np.empty(room + 1, np.int64)
+        literals = np.empty(2 * room, np.int32)
+        weights = np.empty(room, np.float64)
         clauses = _gather(problem, state.world, lazy, atoms, local, start, literals, weights)
         room *= 4
     _mark(state, lazy, atoms, local, False)

@@ -1,5 +1,7 @@
 """The settings of inference. Each default means "choose for me"."""
 
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -30,6 +32,11 @@ class InferenceOptions:
     threshold: float = 1e-6
     """Belief propagation stops after `quiet_iterations` in which no probability changes by more."""
     quiet_iterations: int = 3
+
+    def timer(self) -> Callable[[], bool]:
+        """Starts now, and tells whether the time limit has passed."""
+        started = time.monotonic()
+        return lambda: self.time_limit is not None and time.monotonic() - started > self.time_limit
 
     @property
     def tries_exact(self) -> bool:

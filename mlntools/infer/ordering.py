@@ -112,14 +112,8 @@ def _order(
     scratch: Ints,
 ) -> None:
     """A variable's key is a lower bound on the bits of its table, made exact when it comes to the front."""
-    after, before, keys, seen, last_link, near = (
-        scratch[0],
-        scratch[1],
-        scratch[2],
-        scratch[3],
-        scratch[4],
-        scratch[5],
-    )
+    after, before, keys = scratch[0], scratch[1], scratch[2]
+    seen, last_link, near = scratch[3], scratch[4], scratch[5]
     stamp = used = 0
     for component in range(len(budgets)):
         step, end = components.variables[component], components.variables[component + 1]
@@ -155,18 +149,14 @@ def _order(
                 if ordering.parent[links[link, 0]] < 0:
                     ordering.parent[links[link, 0]] = step
                 link = links[link, 1]
-            ordering.variables[step], ordering.scope_start[step], ordering.scope_end[step] = (
-                variable,
-                used,
-                used + count,
-            )
+            ordering.variables[step] = variable
+            ordering.scope_start[step] = used
+            ordering.scope_end[step] = used + count
             for other in near[:count]:
-                ordering.scope[used], links[used, 0], links[used, 1], last_link[other] = (
-                    other,
-                    step,
-                    last_link[other],
-                    used,
-                )
+                ordering.scope[used] = other
+                links[used, 0] = step
+                links[used, 1] = last_link[other]
+                last_link[other] = used
                 used += 1
                 keys[other] = max(0, keys[other] - bits[variable])
                 _unlink(after, before, other)

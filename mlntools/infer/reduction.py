@@ -66,10 +66,8 @@ def reduce(network: GroundNetwork, used: Mask | None = None, linked: Ints | None
     while (replaced := _replacements(leader, mergeable, start, literals, hard)) is not None:
         start, literals, hard, numbers = _rewritten(start, literals, used, hard, replaced)
         used = np.ones(len(hard), bool)
-        literal_of, clause_of = (
-            _follow(literal_of, replaced),
-            np.append(numbers, [ALWAYS_FALSE, ALWAYS_TRUE])[clause_of],
-        )
+        literal_of = _follow(literal_of, replaced)
+        clause_of = np.append(numbers, [ALWAYS_FALSE, ALWAYS_TRUE])[clause_of]
         # Each atom that is gone stands alone from now on, and each block gets a leader that is left.
         left = np.flatnonzero(replaced == 2 * np.arange(len(replaced)) + 1)
         _, first, block = np.unique(leader[left], return_index=True, return_inverse=True)

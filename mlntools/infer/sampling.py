@@ -1,7 +1,6 @@
 """Run several chains until their answer is good enough, and say how good it is."""
 
-import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from itertools import zip_longest
 
@@ -37,10 +36,10 @@ class Sampler:
     wanted: Mask
     options: InferenceOptions
     work: float = 0.0
-    _started: float = field(default_factory=time.monotonic)
 
     def estimate(self, components: Ints) -> Estimate:
         options, atoms = self.options, len(self.solution)
+        self._out_of_time = options.timer()
         self._costs = np.diff(self.target.regions.costs[self.target.components.variables]).astype(float)
         self._step_work = self._costs / 4  # a guess, until a round has measured it
         tiny = self._costs[components].sum() <= _TINY
@@ -84,9 +83,6 @@ class Sampler:
 
     def _work_of(self, components: Ints, steps: float) -> float:
         return float(self._step_work[components].sum() * steps * len(self._chains))
-
-    def _out_of_time(self) -> bool:
-        return self.options.time_limit is not None and time.monotonic() - self._started > self.options.time_limit
 
     def _run(
         self,
@@ -155,7 +151,7 @@ class Sampler:
             rows = np.searchsorted(self._tempered, components)
             self._ladders = ladders = [Ladder._make(array[rows] for array in ladder) for ladder in ladders]
             self._tempered = components
-        atoms, sizes = (self.target.components.atoms_of(components), np.diff(self.target.components.atoms)[components])
+        atoms, sizes = self.target.components.atoms_of(components), np.diff(self.target.components.atoms)[components]
         batches = max(2, min(_BATCHES, samples) // 2 * 2)
         halves, counts = np.zeros((2, len(self._chains), 2, len(atoms)))
         squares, taken = np.zeros(len(atoms)), 0

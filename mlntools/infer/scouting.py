@@ -10,7 +10,7 @@ from itertools import count
 
 import numpy as np
 
-from mlntools.arrays import Floats, Ints, Mask
+from mlntools.arrays import Floats, Ints, Mask, random_stream
 from mlntools.infer import modes
 from mlntools.infer.chain import Chain, Schedule
 from mlntools.infer.estimate import Estimate, pooled_r_hat, r_hats
@@ -88,7 +88,7 @@ class Scouting:
             chains = [each.chain for mode in found for each in mode]
             steps = max(samples * len(self.chains) // len(chains), _VISIT_STEPS)
             if modes.are_confirmed(found := modes.modes_among(visit(chains, steps=steps))):
-                mean, errors, between = modes.combined(found, np.random.default_rng(self.options.seed % 2**63))
+                mean, errors, between = modes.combined(found, random_stream(self.options.seed))
                 estimate.probabilities[atoms], estimate.errors[atoms], estimate.weighed = mean, errors, True
                 estimate.r_hats[atoms] = r_hats(mean, between + 4 * errors**2)
                 return True

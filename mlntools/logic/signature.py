@@ -47,7 +47,7 @@ class Signature:
     def columns(self, name: str) -> tuple[str, ...]:
         """The types in a table of facts: a predicate's arguments, or a function's result and arguments."""
         if function := self.functions.get(name):
-            return (function.result, *function.types)
+            return function.result, *function.types
         return self.predicate(name).types
 
     def types(self) -> list[str]:

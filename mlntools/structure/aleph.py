@@ -4,7 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from mlntools.structure.candidates import Part, canonical
+from mlntools.arrays import random_stream
+from mlntools.structure.candidates import Part, canonical, mentions
 from mlntools.structure.coverage import Examples
 from mlntools.structure.facts import Fact, Facts
 from mlntools.structure.scorer import Scorer
@@ -18,7 +19,7 @@ _MIN_SCORE = 2
 
 
 def search(scorer: Scorer) -> None:
-    rng = np.random.default_rng(scorer.options.seed % 2**63)
+    rng = random_stream(scorer.options.seed)
     facts = Facts(scorer.columns.rivals.world, scorer.operators, rng)
     for (head,) in scorer.operators.units()[::2]:
         examples, clauses = Examples(scorer, head.predicate), []
@@ -60,10 +61,10 @@ def _best_subset(scorer: Scorer, examples: Examples, bottom: list[Part]) -> list
     for _ in range(1, min(options.max_literals, _MAX_LITERALS)):
         longer = {}
         for clause in level:
-            known = {variable for part in clause for variable in part.arguments}
+            known = set(mentions(clause))
             for part in bottom[1:]:
-                linked = not known or not part.arguments or not known.isdisjoint(part.arguments)
-                if part not in clause and linked and len(known.union(part.arguments)) <= options.max_variables:
+                linked = not known or not part.arguments or not known.isdisjoint(part.variables())
+                if part not in clause and linked and len(known.union(part.variables())) <= options.max_variables:
                     longer[canonical([*clause, part])] = [*clause, part]
         scored = list(zip(examples.tallies(list(longer.values())), longer.values(), strict=True))
         for (true, false), clause in scored:

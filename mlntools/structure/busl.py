@@ -9,8 +9,8 @@ from itertools import combinations, product
 
 import numpy as np
 
-from mlntools.arrays import Ints, Mask
-from mlntools.structure.candidates import Candidate, Part, canonical
+from mlntools.arrays import Ints, Mask, random_stream
+from mlntools.structure.candidates import Candidate, Part, canonical, mentions
 from mlntools.structure.facts import Fact, Facts, Thing
 from mlntools.structure.scorer import Scorer
 from mlntools.structure.selection import add_all_good
@@ -24,7 +24,7 @@ Node = tuple[Part, ...]
 
 
 def search(scorer: Scorer) -> None:
-    rng = np.random.default_rng(scorer.options.seed % 2**63)
+    rng = random_stream(scorer.options.seed)
     facts, pool = Facts(scorer.columns.rivals.world, scorer.operators, rng), list[Candidate]()
     for (head,) in scorer.operators.units()[::2]:
         scorer.check_time()
@@ -122,7 +122,7 @@ def _clauses(scorer: Scorer, head: Part, neighbours: list[Node]) -> Iterator[Can
         for count in range(not other, _MAX_UNARY + 1 + (not other)):
             for chosen in combinations(unary, count):
                 parts = [head, *other, *(node[0] for node in chosen)]
-                variables = {variable for part in parts for variable in part.variables()}
+                variables = set(mentions(parts))
                 alone = scorer.operators.joint or not any(part.predicate in targets for part in parts[1:])
                 if alone and len(parts) <= options.max_literals and len(variables) <= options.max_variables:
                     signs = [(x, x.negated()) if set(x.arguments) <= set(head.arguments) else (x,) for x in parts]

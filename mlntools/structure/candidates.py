@@ -66,6 +66,11 @@ def canonical(parts: Sequence[Part]) -> Candidate:
     return tuple(ordered)
 
 
+def mentions(parts: Sequence[Part]) -> list[int]:
+    """The variables, as often as they occur."""
+    return [variable for part in parts for variable in part.variables()]
+
+
 def variable_types(parts: Sequence[Part], signature: Signature) -> dict[int, str]:
     return {
         argument: kind

@@ -4,7 +4,7 @@ from functools import cache
 
 from mlntools.ground.counts import false_counts
 from mlntools.logic.builtins import EQUALS
-from mlntools.structure.candidates import Candidate, canonical, is_template, pattern_of
+from mlntools.structure.candidates import Candidate, canonical, is_template, mentions, pattern_of
 from mlntools.structure.scorer import Scorer
 from mlntools.structure.selection import add_all
 
@@ -39,7 +39,7 @@ def search(scorer: Scorer) -> None:
     for _ in range(1, min(scorer.options.max_literals, _MAX_LITERALS)):
         longer: dict[Candidate, None] = {}
         for body in dict.fromkeys(bodies):
-            known = {variable for part in body for variable in part.variables()}
+            known = set(mentions(body))
             for last in operators.literals(body):
                 clause, closed = canonical([*body, last]), known.issuperset(last.variables())
                 if (

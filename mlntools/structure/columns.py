@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlntools.arrays import Floats, Ints, offsets, sum_by
+from mlntools.arrays import Floats, Ints, offsets, random_stream, sum_by
 from mlntools.errors import LimitError
 from mlntools.ground import join
 from mlntools.ground.flips import flip_changes, flip_joins
@@ -69,7 +69,7 @@ class Columns:
 
     def __init__(self, rivals: Rivals, options: StructureOptions) -> None:
         self.rivals, self.options, self.universe = rivals, options, rivals.universe
-        self._rng = np.random.default_rng(options.seed % 2**63)
+        self._rng = random_stream(options.seed)
         self.weights = np.repeat(rivals.site_weights, np.diff(rivals.start))
         self._sample = {name: self._sampled(atoms) for name, atoms in rivals.flipped.items()}
         self._cache: OrderedDict[Candidate, Column] = OrderedDict()
@@ -221,16 +221,12 @@ def _count_batch(directions: Floats, batch: _Batch) -> list[tuple[int, Column]]:
 
 @kernel
 def _sum_joins(directions: Floats, batch: _Batch) -> tuple[Ints, Ints, Floats]:
-    start, rivals, changes = (
-        np.empty(len(batch.first_join), np.int64),
-        np.empty(batch.room, np.int32),
-        np.empty(batch.room),
-    )
-    places, state, rows = (
-        np.empty(len(directions), np.int64),
-        np.empty(len(batch.plans), np.int64),
-        np.empty(3072, np.int64),
-    )
+    start = np.empty(len(batch.first_join), np.int64)
+    rivals = np.empty(batch.room, np.int32)
+    changes = np.empty(batch.room)
+    places = np.empty(len(directions), np.int64)
+    state = np.empty(len(batch.plans), np.int64)
+    rows = np.empty(3072, np.int64)
     places[:] = -1
     filled = start[0] = 0
     for piece in range(len(start) - 1):

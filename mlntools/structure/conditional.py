@@ -20,7 +20,8 @@ from mlntools.infer.task import Task
 from mlntools.logic.database import Database
 from mlntools.logic.model import Model, Rule
 from mlntools.progress import listening, note, report
-from mlntools.weights.learner import fit_discriminatively
+from mlntools.weights.likelihood import ConditionalLikelihood
+from mlntools.weights.optimisers import discriminative
 from mlntools.weights.options import WeightOptions
 from mlntools.weights.training import Training
 
@@ -42,7 +43,8 @@ def fit_conditionally(
     def fitted(rules: Sequence[Rule], settings: WeightOptions) -> tuple[Model, float]:
         training = Training(model.with_rules(rules), databases, add_units=False, prior_mean=options.prior_mean)
         with listening(None):
-            objective, weights = fit_discriminatively(training, targets, settings)
+            objective = ConditionalLikelihood(training.universe, training.patterns, targets, settings)
+            weights = discriminative(objective, training.prior(settings.width), {}).final_weights()
             task = Task(objective.world, training.patterns, ground(training.patterns, objective.world), [], None)
             everything = np.ones(len(objective.data), bool)
             inferred = marginals(task, weights, everything, InferenceOptions(steps=400, seed=options.seed))

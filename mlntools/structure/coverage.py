@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mlntools.arrays import Ints
-from mlntools.structure.candidates import Part, canonical, is_template
+from mlntools.structure.candidates import Part, canonical, is_template, mentions
 from mlntools.structure.columns import Columns
 from mlntools.structure.scorer import Scorer
 from mlntools.weights.rivals import Rivals
@@ -14,7 +14,7 @@ class Examples:
 
     def __init__(self, scorer: Scorer, name: str) -> None:
         rivals = Rivals(scorer.columns.universe, [], {name: 1.0}, equal_predicates=False, single_flips=True)
-        self._scorer, self._columns, self._directions = (scorer, Columns(rivals, scorer.options), rivals.directions)
+        self._scorer, self._columns, self._directions = scorer, Columns(rivals, scorer.options), rivals.directions
         self.rows, self.is_true = rivals.flipped[name].rows, rivals.directions < 0
         self.uncovered = self.is_true.copy()
 
@@ -35,7 +35,7 @@ class Examples:
 
     def extensions(self, clause: Sequence[Part]) -> list[list[Part]]:
         """The clause with each further condition. A negated one may bring in no variable."""
-        known = {variable for part in clause for variable in part.variables()}
+        known = set(mentions(clause))
         parts = (
             x for x in self._scorer.operators.literals(clause) if not x.positive or known.issuperset(x.variables())
         )

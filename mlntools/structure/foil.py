@@ -2,7 +2,7 @@
 
 from math import log
 
-from mlntools.structure.candidates import Candidate, Part, canonical
+from mlntools.structure.candidates import Candidate, Part, canonical, mentions
 from mlntools.structure.coverage import Examples
 from mlntools.structure.scorer import Scorer
 from mlntools.structure.selection import add_all
@@ -28,7 +28,7 @@ def _grown(examples: Examples, head: Part) -> list[Part]:
         options = examples.extensions(clause)
         tallies = examples.tallies(options)
         # A literal that only brings in a variable gains nothing by itself, so look one step past it.
-        known = {variable for part in clause for variable in part.variables()}
+        known = set(mentions(clause))
         openers = [at for at, option in enumerate(options) if not known.issuperset(option[-1].variables())]
         for at in sorted(openers, key=lambda at: -tallies[at][0])[:_LOOKAHEAD]:
             options += [each for each in examples.extensions(options[at]) if not known.issuperset(each[-1].variables())]

@@ -5,7 +5,7 @@ from itertools import combinations, product
 
 from mlntools.ground.world import World
 from mlntools.logic.builtins import EQUALS
-from mlntools.structure.candidates import EACH, Candidate, Part, canonical, variable_types
+from mlntools.structure.candidates import EACH, Candidate, Part, canonical, mentions, variable_types
 from mlntools.structure.options import StructureOptions
 
 _FEW_CONSTANTS = 50
@@ -57,10 +57,8 @@ class Operators:
         if len(parts) >= self.options.max_literals:
             return
         types, present = variable_types(parts, self.signature), {part[::2] for part in parts}
-        fresh, closed = (
-            max(types, default=0) + 1,
-            not self.joint and any(part.predicate in self.targets for part in parts),
-        )
+        fresh = max(types, default=0) + 1
+        closed = not self.joint and any(part.predicate in self.targets for part in parts)
         for name, kinds, *_ in self.vocabulary:
             if (closed and name in self.targets) or sum(part.predicate == name for part in parts) >= repeats:
                 continue
@@ -92,14 +90,14 @@ class Operators:
 
     def closed(self, candidate: Candidate) -> list[Candidate]:
         """If the clause is a path of true atoms, the cycles that one more literal makes of it."""
-        mentions = [variable for part in candidate for variable in part.variables()]
-        ends = {variable for variable in mentions if mentions.count(variable) == 1}
+        mentioned = mentions(candidate)
+        ends = {variable for variable in mentioned if mentioned.count(variable) == 1}
         if len(ends) != 2 or any(part.positive or len(part.variables()) < 2 for part in candidate):
             return []
         parts = (
             x
             for x in self.literals(candidate, len(candidate) + 1)
-            if x.predicate != EQUALS and ends <= set(x.arguments) <= set(mentions)
+            if x.predicate != EQUALS and ends <= set(x.arguments) <= set(mentioned)
         )
         return [canonical([*candidate, part]) for part in parts if not part.positive]
 
@@ -116,8 +114,8 @@ class Operators:
 
 
 def _loose_ends(parts: Sequence[Part]) -> int:
-    mentions = [variable for part in parts for variable in part.variables()]
-    return sum(mentions.count(variable) == 1 for part in parts if part.positive for variable in part.variables())
+    mentioned = mentions(parts)
+    return sum(mentioned.count(variable) == 1 for part in parts if part.positive for variable in part.variables())
 
 
 def _sparse(parent: Candidate, clauses: Iterable[list[Part]]) -> list[Candidate]:

@@ -100,13 +100,11 @@ def _pair_up(model: Screen, rivals: Ints, changes: Floats, table: Ints, pairs: F
         while table[slot] >= 0 and (pairs[0, table[slot]] != kind or pairs[1, table[slot]] != change):
             slot = (slot + 1) & (size - 1)
         if table[slot] < 0:
-            table[slot], pairs[0, count], pairs[1, count], pairs[2, count], pairs[3, count] = (
-                count,
-                kind,
-                change,
-                0.0,
-                0.0,
-            )
+            table[slot] = count
+            pairs[0, count] = kind
+            pairs[1, count] = change
+            pairs[2, count] = 0.0
+            pairs[3, count] = 0.0
             count += 1
         pairs[2, table[slot]] += model.weights[rival]
         pairs[3, table[slot]] += model.weights[rival] / model.site_weights[rival]
@@ -172,10 +170,8 @@ def _screen(
             for entry in range(model.row_start[kind], model.row_start[kind + 1]):
                 shift += explained[model.row_columns[entry]] * model.row_values[entry]
             chance, pairs[4, pair] = model.chances[kind], pairs[1, pair] - shift
-            slope, bend = (
-                slope + pairs[2, pair] * chance * shift,
-                bend - pairs[2, pair] * chance * (1 - chance) * shift**2,
-            )
+            slope += pairs[2, pair] * chance * shift
+            bend -= pairs[2, pair] * chance * (1 - chance) * shift**2
             variance = (chance * (1 - chance) + 1e-12) * (pairs[4, pair] ** 2 + 1e-3 * pairs[1, pair] ** 2)
             weighted[model.predicates[kind]] += pairs[2, pair] * variance
             plain[model.predicates[kind]] += pairs[3, pair] * variance

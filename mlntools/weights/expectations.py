@@ -11,7 +11,6 @@ from mlntools.ground.world import World
 from mlntools.infer.chain import Chain, Schedule, allowances
 from mlntools.infer.estimate import pooled_r_hat
 from mlntools.infer.exact import plan_elimination
-from mlntools.infer.feasibility import random_solution
 from mlntools.infer.problem import Problem
 from mlntools.infer.reduction import ALWAYS_FALSE, ALWAYS_TRUE, Reduction
 from mlntools.infer.target import Target, stored_target
@@ -108,10 +107,8 @@ class Expectations:
             for size in np.diff(np.append(np.arange(0, samples, 16 * _WORD), samples)).tolist():
                 tally = chain.run(Schedule(self.sampled, spend, slicing, size * thinning, size * thinning), kept=size)
                 parts.append(self._term_counts(tally.worlds, sampled))
-                sums, work = (
-                    sums + tally.sums,
-                    work + tally.totals[2].sum() + size / _WORD * 4 * len(self.shape.literals),
-                )
+                sums += tally.sums
+                work += tally.totals[2].sum() + size / _WORD * 4 * len(self.shape.literals)
             return np.concatenate(parts), sums / (samples * thinning), work
 
         counts, atoms, work = zip(*map_threads(run, range(len(worlds))), strict=True)
@@ -133,12 +130,11 @@ class Expectations:
         target, atoms = self._target(weights), self.components.atoms_of(self.sampled)
         spend = allowances(target, self.sampled, True)
         steps = int(np.clip(_PROBE_WORK / (target.regions.costs[-1] + _WORK_PER_CREDIT * spend.sum()), 16, 4000))
-        fresh = random_solution(
-            target.problem, self.components, np.full(len(data), 0.5), data, np.random.default_rng(seed % 2**63)
-        )
 
         def run(number: int) -> Floats:
-            chain = Chain(target, (data, fresh)[number].copy(), generator(seed, number))
+            chain = (
+                Chain.near(target, data, None, seed, 1) if number else Chain(target, data.copy(), generator(seed, 0))
+            )
             for beta in np.geomspace((1, 0.1)[number], 1, 4):
                 chain.run(
                     Schedule(self.sampled, spend, True, steps // 4, steps), Ladder.of(np.full((len(spend), 1), beta))

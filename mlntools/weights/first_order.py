@@ -29,5 +29,5 @@ def descend(objective: ConditionalLikelihood, prior: Prior, memory: Memory) -> I
             gradient = objective.estimate(weights, prior, options.samples or _SAMPLES, memory).gradient
         memory["step"] = options.momentum * memory.get("step", 0.0) - rates * gradient
         memory["weights"] = weights + memory["step"]
-        memory["votes"], memory["sum"] = (memory.get("votes", 0) + 1, memory.get("sum", 0.0) + memory["weights"])
+        memory["votes"], memory["sum"] = memory.get("votes", 0) + 1, memory.get("sum", 0.0) + memory["weights"]
         yield Step(memory["sum"] / memory["votes"] if votes else memory["weights"], float(np.linalg.norm(gradient)))

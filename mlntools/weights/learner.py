@@ -1,12 +1,11 @@
-"""Learn the weights of a model: set up the objective, run the optimiser, and keep what it has reached."""
+"""Learn the weights of a model: run an optimiser within its limits, and keep what it has reached."""
 
 import time
 import zlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -16,21 +15,13 @@ from mlntools.errors import Interrupted, MlnError
 from mlntools.ground.memory import limited_to
 from mlntools.logic.database import Database
 from mlntools.logic.model import Model
-from mlntools.progress import note, report
-from mlntools.weights import auto
+from mlntools.progress import report
 from mlntools.weights.checkpoint import Checkpoint
-from mlntools.weights.first_order import descend
 from mlntools.weights.likelihood import ConditionalLikelihood, Memory
-from mlntools.weights.newton import Step, newton
+from mlntools.weights.newton import Step
+from mlntools.weights.optimisers import discriminative, generative
 from mlntools.weights.options import WeightOptions
-from mlntools.weights.prior import Prior
-from mlntools.weights.rivals import Rivals
-from mlntools.weights.second_order import trust_region
 from mlntools.weights.training import Training
-from mlntools.weights.tuning import tuned_width
-
-_ITERATIONS = 100
-_EXACT_ITERATIONS = 1000
 
 
 class Learned(NamedTuple):
@@ -69,7 +60,11 @@ def learn_weights(
     training = Training(model, databases, add_units=options.add_unit_clauses, prior_mean=options.prior_mean)
     memory = _recalled(training, targets, options, resume)
     with limited_to(options.memory_limit):
-        steps, limit = (_generative if options.generative else _discriminative)(training, targets, options, memory)
+        if options.generative:
+            steps, limit = generative(training, targets, options, memory)
+        else:
+            objective = ConditionalLikelihood(training.universe, training.patterns, targets, options)
+            steps, limit = discriminative(objective, training.prior(options.width), memory)
         last: Step | None = None
         try:
             for step in steps:
@@ -83,7 +78,7 @@ def learn_weights(
                     observer(Iteration(memory["iteration"], seconds, step.gradient_norm, checkpoint))
                     started = time.monotonic() - seconds
                 late = options.time_limit is not None and seconds > options.time_limit
-                if late or step.verdict or memory["iteration"] >= (options.iterations or limit):
+                if late or step.verdict or memory["iteration"] >= limit:
                     break
         except KeyboardInterrupt:
             if last is None:
@@ -117,68 +112,3 @@ def _recalled(
     if weights is None:
         raise MlnError("the checkpoint has other formulas than this model and these data give")
     return dict(resume.memory) if resume.memory.get("job") == job else {"job": job, "weights": training.padded(weights)}
-
-
-def _generative(
-    training: Training, targets: Collection[str], options: WeightOptions, memory: Memory
-) -> tuple[Iterator[Step], int]:
-    names = dict.fromkeys(targets or training.parameters.model.signature.predicates, 1.0)
-    rivals = Rivals(
-        training.universe, training.patterns, names, equal_predicates=options.equal_predicates, seed=options.seed
-    )
-    if rivals.sampled:
-        note(
-            f"The false atoms of {', '.join(rivals.sampled)} are too many to list, so a random sample stands for them."
-        )
-    objective, prior = rivals.objective(training.patterns, training.size), training.prior(options.width)
-    if options.tune_prior and "width" not in memory:
-        memory["width"] = tuned_width(objective, prior, rivals.databases, options.seed)
-    prior = prior._replace(width=memory.get("width", prior.width))
-    weights = memory.get("weights", prior.means * ~prior.free)
-
-    def steps() -> Iterator[Step]:
-        for step in newton(objective.collapsed(), prior, weights, options.tolerance or 1e-12):
-            memory["weights"] = step.weights
-            yield step
-
-    return steps(), _EXACT_ITERATIONS
-
-
-def _discriminative(
-    training: Training, targets: Collection[str], options: WeightOptions, memory: Memory
-) -> tuple[Iterator[Step], int]:
-    objective = ConditionalLikelihood(training.universe, training.patterns, targets, options)
-    return _optimiser(objective, training.prior(options.width), memory)
-
-
-def fit_discriminatively(
-    training: Training, targets: Collection[str], options: WeightOptions
-) -> tuple[ConditionalLikelihood, Floats]:
-    objective = ConditionalLikelihood(training.universe, training.patterns, targets, options)
-    steps, limit = _optimiser(objective, training.prior(options.width), {})
-    for step in islice(steps, options.iterations or limit):
-        if step.verdict:
-            break
-    return objective, step.weights
-
-
-def _optimiser(objective: ConditionalLikelihood, prior: Prior, memory: Memory) -> tuple[Iterator[Step], int]:
-    options, size = objective.options, len(prior.means)
-    if options.tune_prior and "width" not in memory:
-        if objective.clamped:
-            raise MlnError("--tune-prior needs data without unobserved atoms; give -priorStdDev instead")
-        databases = objective.world.databases()[objective.moves.site_atoms()]
-        memory["width"] = tuned_width(objective.pseudo, prior, databases, options.seed)
-    prior = prior._replace(width=memory.get("width", prior.width))
-    if "weights" not in memory:
-        weights = objective.log_odds() if options.start_at_log_odds else np.zeros(size)
-        if objective.clamped:  # equal weights could not tell hidden states apart
-            spread = min(prior.width, 0.5) * np.random.default_rng(options.seed % 2**63).normal(size=size)
-            weights = prior.means + spread
-        memory["weights"] = np.where(prior.free, weights, prior.means)
-        if options.method == "auto" and not objective.clamped:
-            auto.start(objective, prior, memory)
-    if options.method == "auto":
-        return auto.optimise(objective, prior, memory), _EXACT_ITERATIONS if objective.is_exact else _ITERATIONS
-    optimiser = descend if options.method[:2] in ("vp", "cd") else trust_region
-    return optimiser(objective, prior, memory), _ITERATIONS

@@ -64,13 +64,8 @@ class ConditionalLikelihood:
         self.options, self.world = options, World(universe, opened, targets)
         network, observed = ground(patterns, self.world), self.world.values_in(data)
         self.data, known = completed(network, self.world, observed), observed != UNKNOWN
-        self.data_counts, self._all_counts = (
-            network.shares.times(network.groundings.times(true))
-            for true in (
-                true_counts(network.start, network.literals, self.data) > 0,
-                np.ones(network.clause_count, bool),
-            )
-        )
+        self.data_counts = network.rule_counts(true_counts(network.start, network.literals, self.data) > 0)
+        self._all_counts = network.rule_counts(np.ones(network.clause_count, bool))
         if options.method == "auto" or options.tune_prior:
             # The conditional pseudo-likelihood gives a first guess at the weights, and at the curvature.
             self.moves = moves = moves_from(self.data, network, self.world, np.ones(len(known)), options.seed)
@@ -121,7 +116,7 @@ class ConditionalLikelihood:
         counts = self.data_counts
         if self.clamped and len(self.clamped.sampled):
             given = self._draw(self.clamped, "clamped chains", weights, samples, memory, chains)
-            counts, draws = (given.mean, draws._replace(noise=draws.noise - given.noise, work=draws.work + given.work))
+            counts, draws = given.mean, draws._replace(noise=draws.noise - given.noise, work=draws.work + given.work)
         elif self.clamped:
             counts = self.clamped.exact(weights)[1]
         memory["work"] = memory.get("work", 0.0) + draws.work

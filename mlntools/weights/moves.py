@@ -96,7 +96,7 @@ def _clause_changes(start: Ints, literals: Ints, data: Mask, move_start: Ints, a
     index_occurrences(start, literals, occurrence_start, occurrences)
     counts = true_counts(start, literals, data)
     room = int(np.diff(occurrence_start)[atoms].sum())  # only what is used is ever touched
-    row_start, clauses, signs = (np.zeros(len(move_start), np.int64), np.empty(room, np.int32), np.empty(room, np.int8))
+    row_start, clauses, signs = np.zeros(len(move_start), np.int64), np.empty(room, np.int32), np.empty(room, np.int8)
     _try_moves(
         occurrence_start, occurrences, data, counts, move_start, atoms.astype(np.int64), row_start, clauses, signs
     )

@@ -101,7 +101,7 @@ class PseudoLikelihood:
 
     def loss(self, weights: Floats) -> tuple[float, Floats, Floats]:
         losses, chances = self.chances(self.margins(weights))
-        return (float(self.site_weights @ losses), self._pulled(self.site_weights[self.site_of] * chances), chances)
+        return float(self.site_weights @ losses), self._pulled(self.site_weights[self.site_of] * chances), chances
 
     def _pulled(self, rival_values: Floats) -> Floats:
         return self._from_terms(self._transposed @ rival_values)

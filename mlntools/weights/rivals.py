@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from mlntools.arrays import Floats, Ints, Mask, offsets, owners, sum_by
+from mlntools.arrays import Floats, Ints, Mask, offsets, owners, random_stream, sum_by
 from mlntools.errors import MlnError
 from mlntools.ground.conditions import by_subtraction
 from mlntools.ground.counts import check_hard
@@ -53,7 +53,7 @@ class Rivals:
         self.tied = set() if single_flips else self._tied_predicates(patterns)
         self.flipped: dict[str, Relation] = {}
         self.sampled: list[str] = []
-        rng, count = np.random.default_rng(seed % 2**63), 0
+        rng, count = random_stream(seed), 0
         weights: list[Floats] = [np.zeros(0)]
         directions, atoms, databases = weights.copy(), weights.copy(), [np.zeros(0, int)]
         for name in predicate_weights:
@@ -112,7 +112,7 @@ class Rivals:
         places = np.concatenate([false, true])
         order = np.argsort(places, kind="stable")
         is_true = order >= len(false)
-        return (self.universe.tuples(types, places[order]), is_true, np.where(is_true, 1, max(1, count / max_false)))
+        return self.universe.tuples(types, places[order]), is_true, np.where(is_true, 1, max(1, count / max_false))
 
     def _free_to_flip(self, name: str, rows: Ints, is_true: Mask, hard: Sequence[Pattern]) -> Mask:
         atoms, broken = Relation(rows, np.arange(len(rows))), np.zeros(len(rows))
@@ -156,10 +156,8 @@ class Rivals:
             truth[self.universe.places(types, self.world.true[name].rows)] = True
             if name in self.tied:
                 each = self._chances_alone(objective.margins(weights)[len(self.directions) :])
-                rows, changed = (
-                    self.tied_world.unknown[name].rows,
-                    sum_by(self._moves.atoms, each, len(self._data))[self.tied_world.atoms(name)],
-                )
+                rows = self.tied_world.unknown[name].rows
+                changed = sum_by(self._moves.atoms, each, len(self._data))[self.tied_world.atoms(name)]
             else:
                 rows, changed = self.flipped[name].rows, chances[self.flipped[name].values]
             found[name] = (abs(truth - sum_by(self.universe.places(types, rows), changed, len(truth))), truth)

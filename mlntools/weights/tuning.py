@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from mlntools.arrays import Floats, Ints
+from mlntools.arrays import Floats, Ints, random_stream
 from mlntools.errors import MlnError
 from mlntools.parallel import map_tasks
 from mlntools.progress import note, report
@@ -23,7 +23,7 @@ def tuned_width(objective: PseudoLikelihood, prior: Prior, databases: Ints, seed
         raise MlnError(f"--tune-prior needs at least {_FOLDS} atoms to hold out")
     folds = np.unique(databases, return_inverse=True)[1] % _FOLDS
     if not folds.any():
-        folds = np.random.default_rng(seed % 2**63).permutation(len(folds)) % _FOLDS
+        folds = random_stream(seed).permutation(len(folds)) % _FOLDS
     splits = [
         (objective.of_sites(folds != k).collapsed(), objective.of_sites(folds == k)) for k in range(folds.max() + 1)
     ]

@@ -214,7 +214,7 @@ class Interrupter:
     ids=str,
 )
 def test_a_resumed_run_ends_where_an_unbroken_one_does(options, tmp_path):
-    case, path = (load(SMOKERS[0].replace("\nC(x) =>", "\n0.7 C(x) =>"), SMOKERS[1]), tmp_path / "checkpoint.mln")
+    case, path = load(SMOKERS[0].replace("\nC(x) =>", "\n0.7 C(x) =>"), SMOKERS[1]), tmp_path / "checkpoint.mln"
     options |= {"iterations": 12}
     with pytest.raises(mlntools.Interrupted) as caught:
         mlntools.learn_weights(*case, "S", observer=Interrupter(path, 2), **options)

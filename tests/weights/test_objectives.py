@@ -104,7 +104,7 @@ def test_sampled_gradient_and_hessian_products():
         model, database, reference = random_case(seed, unknown=0, hard=0, scale=0.2, marks=False)
         universe, patterns, weights = compiled(model, database)
         objective = ConditionalLikelihood(universe, patterns, TARGETS[1:], mlntools.WeightOptions(method="pscg"))
-        (_, expected, hessian), data = (moments(reference, weights, TARGETS[1:]), moments(reference, weights)[1])
+        (_, expected, hessian), data = moments(reference, weights, TARGETS[1:]), moments(reference, weights)[1]
         estimate = objective.estimate(weights, Prior(weights, np.ones(len(weights), bool), 2.0), 20_000, {})
         direction, spread = np.ones(len(weights)), np.sqrt(hessian.diagonal()) + 1e-6
         assert np.all(abs(estimate.gradient - (expected - data)) < 0.06 * spread)

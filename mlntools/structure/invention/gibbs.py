@@ -134,13 +134,7 @@ def _clusters(
 
 @kernel
 def reassign(
-    labels: Ints,
-    capacity: int,
-    profiles: Profiles,
-    priors: Floats,
-    concentration: float,
-    temperature: float,
-    rng: Rng,
+    labels: Ints, capacity: int, profiles: Profiles, priors: Floats, concentration: float, temperature: float, rng: Rng
 ) -> None:
     """Redraw the cluster of each constant in turn, under a Chinese restaurant process.
 
