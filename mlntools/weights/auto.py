@@ -4,20 +4,20 @@ Where counts are sampled, the Hessian is the sample covariance plus that of inde
 knows the few directions in which atoms move together, and the second the thousands that a sample misses.
 Once the gradient is within its own sampling noise, more samples are drawn, until that noise is negligible.
 
-A pseudo-likelihood can tie atoms so tightly that chains freeze, far from the data. Sampled gradients are
-then worthless, and so is inference. In that case the weights grow from zero, for as long as chains mix.
+Weights can tie atoms so tightly that chains freeze far from the data, or jump between such modes. Sampled
+gradients are then worthless, and so is inference. In that case the weights grow from zero, for as long as chains mix.
 """
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 import numpy as np
 
 from mlntools.arrays import Floats
 from mlntools.infer.options import MAX_R_HAT
-from mlntools.weights.expectations import Probe
 from mlntools.weights.likelihood import ConditionalLikelihood, Estimate, Memory, chain_states
 from mlntools.weights.newton import Curvature, Step, minimum, newton
 from mlntools.weights.prior import Prior
+from mlntools.weights.probe import Probe
 from mlntools.weights.second_order import trust_region
 
 _CHAINS = 4
@@ -28,14 +28,19 @@ _STILL_CONVERGED = 20  # times the tolerance, when the budget is spent
 _REFINING_WORK = 1e9
 _GROWING_SAMPLES = 32
 _GROWING_WORK = 5e8
-_STEPS_PER_PROBE = 3
+_GROWING_STEPS, _STEPS_PER_PROBE = 35, 3
+_NOISY_ERROR = 1.1  # a probe's error may rise by this factor through chance
+_MAX_OVERSHOOTS = 6
+_FROZEN = 2 * MAX_R_HAT - 1
+_FROZE = "chains freeze near the optimum"
+_GREW = f"{_FROZE}, so these are earlier weights, at which inference still works"
 
 
 def start(objective: ConditionalLikelihood, prior: Prior, memory: Memory) -> None:
     first = memory["weights"]
     memory["weights"] = minimum(objective.pseudo.collapsed(), prior, first, 1e-12 if objective.is_exact else 3e-3)
-    if not objective.is_exact and (probe := _probe(objective, memory["weights"])).r_hat > 2 * MAX_R_HAT - 1:
-        memory |= {"frozen": memory["weights"], "frozen error": probe.error, "weights": first, "mixing": first}
+    if not objective.is_exact and (probe := _probe(objective, memory["weights"])).r_hat > _FROZEN:
+        _start_growing(memory, first, memory["weights"], probe)
 
 
 def optimise(objective: ConditionalLikelihood, prior: Prior, memory: Memory) -> Iterator[Step]:
@@ -43,36 +48,81 @@ def optimise(objective: ConditionalLikelihood, prior: Prior, memory: Memory) -> 
         for step in newton(objective, prior, memory["weights"], 1e-10):
             memory["weights"] = step.weights
             yield step
-        return
-    if "frozen" in memory:
-        yield from _grow(objective, prior, memory)
-    yield from _sampled_newton(objective, prior, memory)
+    elif objective.clamped:  # a probe needs complete data
+        yield from _sampled_newton(objective, prior, memory)
+    else:
+        while True:
+            if "frozen" in memory:
+                yield from _grow(objective, prior, memory)
+            yield from _watched_newton(objective, prior, memory)
 
 
 def _probe(objective: ConditionalLikelihood, weights: Floats) -> Probe:
     return objective.free.probe(weights, objective.free.reduction.world(objective.data), objective.options.seed)
 
 
+def _start_afresh(memory: Memory, weights: Floats, *kept: str) -> None:
+    for name in memory.keys() - {"job", "iteration", "width", "draws", "mixing", "mixing error", *kept}:
+        del memory[name]
+    memory["weights"] = weights
+
+
+def _start_growing(memory: Memory, first: Floats, frozen: Floats, probe: Probe) -> None:
+    _start_afresh(memory, first)
+    memory |= {"frozen": frozen, "frozen error": probe.error, "mixing": first}
+
+
+def _watched_newton(objective: ConditionalLikelihood, prior: Prior, memory: Memory) -> Iterator[Step]:
+    """Gives way to growth if it ends where chains freeze, or keeps overshooting as they jump between modes."""
+    for step in _sampled_newton(objective, prior, memory):
+        is_lost = memory.get("overshoots", 0) >= _MAX_OVERSHOOTS
+        if (is_lost or step.verdict) and ((probe := _probe(objective, step.weights)).r_hat > _FROZEN or is_lost):
+            if "mixing" not in memory:
+                _start_growing(memory, prior.means * ~prior.free, step.weights, probe)
+                return
+            if probe.error > memory.get("mixing error", np.inf):
+                yield Step(memory["mixing"], step.gradient_norm, _GREW)
+            yield Step(step.weights, step.gradient_norm, _FROZE)
+        yield step
+
+
 def _grow(objective: ConditionalLikelihood, prior: Prior, memory: Memory) -> Iterator[Step]:
     """Ends learning, unless the frozen weights predict the data better after all."""
+    if "held" not in memory:
+        step, has_frozen = yield from _while_chains_mix(objective, prior, memory)
+        if has_frozen:
+            _start_afresh(memory, memory["mixing"], "frozen", "frozen error")
+            memory["held"] = True
+        elif step.converged and memory["mixing"] is step.weights:
+            yield step
+    if "held" in memory:  # the weights that link no atoms can still grow
+        held = prior._replace(free=prior.free & ~objective.free.linking())
+        step, _ = yield from _while_chains_mix(objective, held, memory)
+    if memory.get("mixing error", np.inf) < memory["frozen error"]:
+        yield Step(memory["mixing"], step.gradient_norm, _GREW)
+    _start_afresh(memory, memory["frozen"])
+
+
+def _while_chains_mix(
+    objective: ConditionalLikelihood, prior: Prior, memory: Memory
+) -> Generator[Step, None, tuple[Step, bool]]:
+    """Run PSCG, and record the weights that pass a probe. Returns its last step, and whether chains froze."""
     memory.setdefault("samples", objective.options.samples or _GROWING_SAMPLES)
     for step in trust_region(objective, prior, memory, "pscg"):
         memory["grown"] = memory.get("grown", 0) + 1
-        is_last = step.converged or (memory["work"] > _GROWING_WORK and not objective.options.iterations)
+        spent = max(memory["work"] / _GROWING_WORK, memory["grown"] / _GROWING_STEPS)
+        is_last = step.converged or (spent >= 1 and not objective.options.iterations)
         ends_soon = memory["work"] > _GROWING_WORK / 2 and not objective.options.iterations
         if is_last or (memory["grown"] % _STEPS_PER_PROBE == 0 and not ends_soon):
             probe = _probe(objective, step.weights)
-            if probe.r_hat < MAX_R_HAT:
+            if probe.r_hat >= MAX_R_HAT:
+                return step, True
+            if probe.error < _NOISY_ERROR * memory.get("mixing error", np.inf):
                 memory |= {"mixing": step.weights, "mixing error": probe.error}
-            if is_last or probe.r_hat >= MAX_R_HAT:
+            if is_last:
                 break
         yield Step(step.weights, step.gradient_norm)
-    if memory.get("mixing error", np.inf) < memory["frozen error"]:
-        verdict = "chains freeze near the optimum, so these are earlier weights, at which inference still works"
-        yield step if step.converged else Step(memory["mixing"], step.gradient_norm, verdict)
-    for name in memory.keys() - {"job", "iteration", "width", "draws", "frozen"}:
-        del memory[name]
-    memory["weights"] = memory.pop("frozen")
+    return step, False
 
 
 def _curvature(rough: Curvature, deviations: Floats) -> Curvature:
@@ -109,6 +159,7 @@ def _sampled_newton(objective: ConditionalLikelihood, prior: Prior, memory: Memo
         slope = gradient @ memory["step"] if "step" in memory else 0.0
         if slope > 4 * memory.get("noise", 0.0) - 2 * memory.get("slope", 0.0):
             memory |= chains | {"step": memory["step"] / 3, "slope": memory["slope"] / 3, "radius": radius / 3}
+            memory["overshoots"] = memory.get("overshoots", 0) + 1
             yield Step(memory["weights"], norm)
             continue
         rough = objective.rough_curvature(estimate.draws.atoms)

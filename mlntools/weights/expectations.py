@@ -9,17 +9,15 @@ from mlntools.arrays import Floats, Ints, Mask, sum_by
 from mlntools.ground.network import Triples
 from mlntools.ground.world import World
 from mlntools.infer.chain import Chain, Schedule, allowances
-from mlntools.infer.estimate import pooled_r_hat
 from mlntools.infer.exact import plan_elimination
 from mlntools.infer.problem import Problem
 from mlntools.infer.reduction import ALWAYS_FALSE, ALWAYS_TRUE, Reduction
 from mlntools.infer.target import Target, stored_target
-from mlntools.infer.tempering import Ladder
 from mlntools.kernels import generator, kernel, popcount
 from mlntools.parallel import map_threads
+from mlntools.weights.probe import Probe, probe
 
 _WORD = 64
-_PROBE_WORK, _WORK_PER_CREDIT = 5e7, 100
 
 
 class Draws(NamedTuple):
@@ -33,13 +31,6 @@ class Draws(NamedTuple):
     noise: Floats
     atoms: Floats
     work: float
-
-
-class Probe(NamedTuple):
-    """The R-hat of two chains, pooled over the atoms, and the squared error of the one that never saw the data."""
-
-    r_hat: float
-    error: float
 
 
 class Expectations:
@@ -78,6 +69,10 @@ class Expectations:
             self._shares @ (self._constant + counts),
             solution.atoms,
         )
+
+    def linking(self) -> Mask:
+        """Which weights reach a clause of several atoms."""
+        return abs(self._shares) @ abs(self._counts[self._atom_count :]).sum(axis=0) > 0
 
     def counts_in(self, world: Mask) -> Floats:
         return self._shares @ (self._constant + self._term_counts(world[None], self._ranges)[0])
@@ -126,23 +121,7 @@ class Expectations:
         return Draws(self._shares @ (self._constant + mean), deviations, noise, marginals, sum(work))
 
     def probe(self, weights: Floats, data: Mask, seed: int) -> Probe:
-        """Run one short chain from the data and one from a random world, cooled slowly."""
-        target, atoms = self._target(weights), self.components.atoms_of(self.sampled)
-        spend = allowances(target, self.sampled, True)
-        steps = int(np.clip(_PROBE_WORK / (target.regions.costs[-1] + _WORK_PER_CREDIT * spend.sum()), 16, 4000))
-
-        def run(number: int) -> Floats:
-            chain = (
-                Chain.near(target, data, None, seed, 1) if number else Chain(target, data.copy(), generator(seed, 0))
-            )
-            for beta in np.geomspace((1, 0.1)[number], 1, 4):
-                chain.run(
-                    Schedule(self.sampled, spend, True, steps // 4, steps), Ladder.of(np.full((len(spend), 1), beta))
-                )
-            return chain.run(Schedule(self.sampled, spend, True, steps, steps)).sums[atoms] / steps
-
-        near, far = map_threads(run, range(2))
-        return Probe(pooled_r_hat(near, far), float(((far - data[atoms]) ** 2).sum()))
+        return probe(self._target(weights), self.sampled, data, seed)
 
     def _by_weight(self, term_counts: Floats) -> Floats:
         return np.ascontiguousarray((self._shares @ term_counts.T).T)
