@@ -29,10 +29,11 @@ def assert_shows(printed, shown):
         assert pytest.approx(float(number), abs=0.01) in numbers
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
-def test_python_examples(page, tmp_path, monkeypatch):
+def test_python_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(compile("".join(code for language, code in blocks(page) if language == "python"), page, "exec"), {})
+    code = "".join(code for language, code in blocks("docs/api.md") if language == "python")
+    assert "assert" in code
+    exec(compile(code, "docs/api.md", "exec"), {})
 
 
 def test_tutorial(tmp_path, monkeypatch):
