@@ -1,4 +1,4 @@
-"""One Markov chain: each step is a Gibbs sweep, the joint moves that are due, and a change of temperature."""
+"""One Markov chain. A step is jumps of clusters, a Gibbs sweep, the joint moves that are due, and a change of heat."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from mlntools.arrays import Floats, Ints, Mask, random_stream
 from mlntools.ground.lazy import LazyClauses, load_state
+from mlntools.infer.clusters import Clusters, jump
 from mlntools.infer.feasibility import random_solution
 from mlntools.infer.gibbs import sweep
 from mlntools.infer.mcsat import redraw
@@ -56,7 +57,7 @@ class _Scratch(NamedTuple):
 class Chain:
     def __init__(self, target: Target, world: Mask, rng: Rng) -> None:
         """`world` must satisfy the hard clauses and the blocks of the components that will be run."""
-        self.target, self.rng = target, rng
+        self.target, self.rng, self.clusters = target, rng, Clusters.none(target.components)
         self.state = State.of(target.problem, world, target.links)
         self.lazy = target.lazy and target.lazy.copy()
         if self.lazy:
@@ -65,6 +66,11 @@ class Chain:
         self._scratch = _Scratch(
             np.zeros(atoms), np.full(atoms, -1, np.int32), np.zeros(atoms, np.int64), np.zeros(atoms, bool), credits
         )
+
+    @property
+    def chances(self) -> Floats:
+        """Each atom's probability given all the others, at its last sweep."""
+        return self._scratch.chances
 
     @classmethod
     def near(
@@ -93,6 +99,7 @@ class Chain:
             target.problem,
             target.components,
             target.regions,
+            self.clusters,
             self.state,
             self.lazy,
             schedule,
@@ -156,6 +163,7 @@ def _run(
     problem: Problem,
     components: Components,
     regions: Regions,
+    clusters: Clusters,
     state: State,
     lazy: LazyClauses | None,
     schedule: Schedule,
@@ -170,6 +178,10 @@ def _run(
         while samples < schedule.samples and steps < schedule.max_steps:
             rung = ladder.positions[index, 0]
             beta = ladder.betas[index, rung]
+            if lazy is None:
+                jumped, tried = jump(problem, state, clusters, component, beta, rng)
+                ladder.scores[index] += jumped
+                tally.totals[2, index] += tried
             gained, work = sweep(problem, state, lazy, first, end, beta, rng, scratch.chances)
             for kind in range(3):
                 scratch.credits[component, kind] += schedule.allowances[index]

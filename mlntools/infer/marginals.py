@@ -60,8 +60,8 @@ def marginals(task: Task, weights: Floats, query: Mask, options: InferenceOption
     world = lazy_solution(task, options) if any(p.hard for p in task.lazy) else reduction.atom_values(solution) > 0.5
     target = task_target(task, reduction, problem, weights, world)
     estimate = Sampler(target, reduction.world(world), asked, options).estimate(rest)
-    method = _NAMES[options.method] + (" with tempering" if estimate.tempered and options.method != "tempering" else "")
-    method += " with weighed modes" * estimate.weighed
+    aids = ["tempering"] * (estimate.tempered and options.method != "tempering") + ["weighed modes"] * estimate.weighed
+    method = _NAMES[options.method] + f" with {' and '.join(aids)}" * bool(aids)
     return Marginals(
         reduction.atom_values(np.where(solved[component], values, estimate.probabilities)),
         f"{method}{' (lazy)' if task.lazy else ''}, {estimate.samples:,} samples",

@@ -33,8 +33,9 @@ class Visit(NamedTuple):
     def means(self) -> Floats:
         return self.halves.mean(axis=0)
 
-    def is_negligible_beside(self, other: "Visit") -> bool:
-        return self.high + _NEGLIGIBLE + 3 * (self.noise + other.noise) < other.low
+    @property
+    def log_mass(self) -> float:
+        return (self.low + self.high) / 2
 
 
 Mode = list[Visit]
@@ -72,7 +73,7 @@ def visit(chains: Sequence[Chain], component: int, steps: int, *, slicing: bool)
 
 
 def modes_among(visits: Sequence[Visit]) -> list[Mode]:
-    """Group the visits that stayed in one mode, and leave out the modes of negligible mass."""
+    """Group the visits that stayed in one mode."""
     modes: list[Mode] = []
     for each in visits:
         if pooled_r_hat(*each.halves) < 2 * MAX_R_HAT - 1:
@@ -80,8 +81,13 @@ def modes_among(visits: Sequence[Visit]) -> list[Mode]:
                 same[0].append(each)
             else:
                 modes.append([each])
-    best = max(visits, key=lambda each: each.low)
-    return [mode for mode in modes if not all(each.is_negligible_beside(best) for each in mode)]
+    return modes
+
+
+def weighty(modes: Sequence[Mode]) -> list[Mode]:
+    """Those whose mass is not negligible."""
+    least = max((each.log_mass - 3 * each.noise for mode in modes for each in mode), default=0.0) - _NEGLIGIBLE
+    return [mode for mode in modes if any(each.log_mass + 3 * each.noise > least for each in mode)]
 
 
 def are_confirmed(modes: Sequence[Mode]) -> bool:

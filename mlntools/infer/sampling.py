@@ -8,6 +8,7 @@ import numpy as np
 
 from mlntools.arrays import Floats, Ints, Mask
 from mlntools.infer.chain import Chain, Schedule, Tally, allowances
+from mlntools.infer.clusters import find_clusters
 from mlntools.infer.estimate import Estimate, r_hats
 from mlntools.infer.options import MAX_R_HAT, InferenceOptions
 from mlntools.infer.scouting import Scouting
@@ -53,19 +54,25 @@ class Sampler:
             self._heat(components, burn_in)
         else:
             self._burn_in(components, burn_in)
-        self._sample(components, samples)
         scouting = Scouting(self.target, self.solution, self._chains, self._estimate, options)
         large = components[self._costs[components] > _SMALL]
-        components = rough = np.setdiff1d(components, self._scout(scouting, large, samples))
+        scouts = scouting.send(large)
+        if not (self._ladders or self.target.lazy):
+            self._find_clusters(scouts, large)
+        self._sample(components, samples)
+        components = rough = np.setdiff1d(components, self._scout(scouting, large, samples, scouts))
+        del scouts
         suspect, work = np.intersect1d(self._disagreeing(components), large), self.work
         if not options.steps:
             rough = self._refine(components, samples)
         elif tiny and options.method == "mcsat":
             self._deepen(components, samples)
-        self._try_harder(rough)
+        tempered = self._try_harder(rough)
         # Large components that were sampled on have lost their scouts' verdict.
         self._scout(scouting, suspect if self.work > work else suspect[:0], samples)
-        self._scout(scouting, np.setdiff1d(self._disagreeing(components), large)[:_MAX_SCOUTED], samples)
+        # A ladder that is too short for a round trip can leave all chains in one mode.
+        doubted = np.union1d(self._disagreeing(components), components if options.method == "tempering" else tempered)
+        self._scout(scouting, np.setdiff1d(doubted, large)[:_MAX_SCOUTED], samples)
         return self._estimate
 
     def _asked_samples(self) -> int:
@@ -121,6 +128,14 @@ class Sampler:
             betas = np.where(self._costs[components] <= _SMALL, 1.0, beta)[:, None]
             if length and not self._out_of_time():
                 self._run(components, length, [Ladder.of(betas) for _ in self._chains])
+
+    def _find_clusters(self, scouts: list[Chain], scouted: Ints) -> None:
+        problem, components, *_ = self.target
+        spread, atoms = np.ptp([chain.chances for chain in self._chains], axis=0), components.atoms_of(scouted)
+        spread[atoms] = np.ptp([chain.chances[atoms] for chain in [*self._chains, *scouts]], axis=0)
+        clusters = find_clusters(problem, components, spread)
+        for chain in [*self._chains, *scouts]:
+            chain.clusters = clusters
 
     def _heat(self, components: Ints, steps: int) -> None:
         """Give each chain a ladder. Its log weights start from mean scores on the way down, then are learned."""
@@ -211,24 +226,27 @@ class Sampler:
     def _can_temper(self, components: Ints) -> bool:
         return not self._estimate.tempered and self._work_of(components, 10_000) < _MAX_WORK - self.work
 
-    def _try_harder(self, components: Ints) -> None:
+    def _try_harder(self, components: Ints) -> Ints:
+        """Temper the small components whose chains disagree, and return them."""
         disagreeing = self._disagreeing(components)
         disagreeing = disagreeing[self._costs[disagreeing] <= _SMALL]
-        if len(disagreeing) and self._can_temper(disagreeing) and not self._out_of_time():
-            self._heat(disagreeing, 1000)
-            samples = max(self._asked_samples(), 500)
-            self._sample(disagreeing, samples)
-            if not self.options.steps:
-                self._refine(disagreeing, samples)
+        if not len(disagreeing) or not self._can_temper(disagreeing) or self._out_of_time():
+            return components[:0]
+        self._heat(disagreeing, 1000)
+        samples = max(self._asked_samples(), 500)
+        self._sample(disagreeing, samples)
+        if not self.options.steps:
+            self._refine(disagreeing, samples)
+        return disagreeing
 
     def _disagreeing(self, components: Ints) -> Ints:
         return components[self._worst(self._estimate.r_hats, components) > MAX_R_HAT]
 
-    def _scout(self, scouting: Scouting, components: Ints, samples: int) -> Ints:
+    def _scout(self, scouting: Scouting, components: Ints, samples: int, scouts: list[Chain] | None = None) -> Ints:
         """Returns the components whose modes have been weighed."""
         if not len(components) or self._out_of_time():
             return components[:0]
-        return components[scouting.search(components, samples)]
+        return components[scouting.search(components, samples, scouts)]
 
 
 def _advance(schedule: Schedule, pair: tuple[Chain, Ladder | None]) -> Tally:

@@ -10,7 +10,7 @@ from itertools import count
 
 import numpy as np
 
-from mlntools.arrays import Floats, Ints, Mask, random_stream
+from mlntools.arrays import Ints, Mask, random_stream
 from mlntools.infer import modes
 from mlntools.infer.chain import Chain, Schedule
 from mlntools.infer.estimate import Estimate, pooled_r_hat, r_hats
@@ -24,6 +24,7 @@ _MAX_SCOUTS, _WITNESSES = 8, 8
 _FIRST_STREAM = 1 << 32
 _VISIT_STEPS = 16
 _FAR = 1.25  # a pooled R-hat that chance does not reach
+_UNSEEN = 3.0  # and one that a mode with a share in the estimate does not
 
 
 @dataclass
@@ -39,55 +40,72 @@ class Scouting:
     def __post_init__(self) -> None:
         self._streams: Iterator[int] = count(_FIRST_STREAM)
 
-    def search(self, components: Ints, samples: int) -> Mask:
-        """Returns which components have their answer from weighed modes."""
-        report("Looking for other modes")
+    def send(self, components: Ints) -> list[Chain]:
+        """A scout for each of the first values that a variable can take."""
         values = list(range(np.clip(np.diff(self.target.problem.variable_start).max(), 2, _MAX_SCOUTS)))
-        scouts, weighed = self._settled(components, values), np.zeros(len(components), bool)
+        return self._settled(components, values) if len(components) else []
+
+    def search(self, components: Ints, samples: int, scouts: list[Chain] | None = None) -> Mask:
+        """Returns which components have their answer from weighed modes. Tempering has weighed those that it met."""
+        report("Looking for other modes")
+        scouts, weighed = scouts or self.send(components), np.zeros(len(components), bool)
+        steps = _VISIT_STEPS if len(self.chains[0].clusters.members) else 2
+        sweeps = Schedule(components, np.zeros(len(components)), False, steps, steps)
+        means = map_threads(lambda scout: scout.run(sweeps).sums / steps, scouts)
         for index, component in enumerate(components.tolist()):
             atoms = self.target.components.span(component)
+            disagree = self.estimate.r_hats[atoms].max() > MAX_R_HAT
+            least = _UNSEEN if self.estimate.tempered and not disagree else _FAR
             far = {
-                chain: value
-                for value, (chain, chances) in zip(values, scouts, strict=True)
-                if pooled_r_hat(chances[atoms], self.estimate.probabilities[atoms]) > _FAR
+                scout: value
+                for value, scout in enumerate(scouts)
+                if pooled_r_hat(means[value][atoms], self.estimate.probabilities[atoms]) > least
             }
-            if far or self.estimate.r_hats[atoms].max() > MAX_R_HAT:
+            if far or disagree:
                 weighed[index] = self._weigh(component, samples, far)
         return weighed
 
-    def _settled(self, components: Ints, values: list[int] | list[None]) -> list[tuple[Chain, Floats]]:
-        """New chains from these extremes, or cooled from random worlds; and their last probabilities."""
+    def _settled(self, components: Ints, values: list[int] | list[None]) -> list[Chain]:
+        """New chains from these extremes, or cooled from random worlds."""
         sweeps = Schedule(components, np.zeros(len(components)), False, 2, 2)
 
-        def settle(start: tuple[int | None, int]) -> tuple[Chain, Floats]:
+        def settle(start: tuple[int | None, int]) -> Chain:
             chain = Chain.near(self.target, self.solution, start[0], self.options.seed, start[1])
-            for beta in np.append(np.geomspace(0.05, 1, 12) if start[0] is None else [], np.ones(4)):
-                tally = chain.run(sweeps, Ladder.of(np.full((len(components), 1), beta)))
-            return chain, tally.sums / sweeps.samples
+            chain.clusters = self.chains[0].clusters
+            for beta in np.append(np.geomspace(0.05, 1, 12) if start[0] is None else [], np.ones(3)):
+                chain.run(sweeps, Ladder.of(np.full((len(components), 1), beta)))
+            return chain
 
         return map_threads(settle, zip(values, self._streams, strict=False))
 
+    def _is_home(self, found: list[modes.Mode]) -> bool:
+        """Whether the sampler's chains are in one mode and no other matters, so that their estimate stands."""
+        own = [mode[0].chain for mode in found if any(each.chain in self.chains for each in mode)]
+        return len(own) == 1 and own == [mode[0].chain for mode in modes.weighty(found)]
+
     def _weigh(self, component: int, samples: int, scouts: dict[Chain, int]) -> bool:
+        """`scouts` are those that settled far from the estimate, each with its extreme."""
         estimate, atoms = self.estimate, self.target.components.span(component)
         visit = partial(modes.visit, component=component, slicing=self.options.method == "mcsat")
 
         def new_visits(values: list[int] | list[None]) -> list[modes.Visit]:
-            chains = [chain for chain, _ in self._settled(np.array([component]), values)]
-            return visit(chains, steps=_VISIT_STEPS) if chains else []
+            return visit(self._settled(np.array([component]), values), steps=_VISIT_STEPS) if values else []
 
         visits = visit([*self.chains, *scouts], steps=_VISIT_STEPS)
-        found = modes.modes_among(visits)
-        rivals = [each for mode in found if mode[0].chain in scouts for each in mode]
-        if not rivals and len(found) == 1 and len(found[0]) >= len(self.chains):
+        if self._is_home(found := modes.modes_among(visits)):
             return False
+        found = modes.weighty(found)
+        rivals = [each for mode in found if mode[0].chain in scouts for each in mode]
         # Twins must confirm what scouts have found, and witnesses that no other mode is common.
-        visits += new_visits([scouts[each.chain] for each in visits if each.chain in scouts])
+        visits += new_visits(list(scouts.values()))
         if len(found) > 1 and sum(len(mode) == 1 for mode in found) < len(self.chains):
             visits += new_visits([None] * _WITNESSES)
-        if modes.are_confirmed(found := modes.modes_among(visits)):
-            chains = [each.chain for mode in found for each in mode]
+        if modes.are_confirmed(found := modes.weighty(modes.modes_among(visits))):
+            chains = list(dict.fromkeys([*self.chains, *(each.chain for mode in found for each in mode)]))
             steps = max(samples * len(self.chains) // len(chains), _VISIT_STEPS)
-            if modes.are_confirmed(found := modes.modes_among(visit(chains, steps=steps))):
+            if self._is_home(found := modes.modes_among(visit(chains, steps=steps))):
+                return False
+            if modes.are_confirmed(found := modes.weighty(found)):
                 mean, errors, between = modes.combined(found, random_stream(self.options.seed))
                 estimate.probabilities[atoms], estimate.errors[atoms], estimate.weighed = mean, errors, True
                 estimate.r_hats[atoms] = r_hats(mean, between + 4 * errors**2)

@@ -9,17 +9,19 @@ gradients are then worthless, and so is inference. In that case the weights grow
 """
 
 from collections.abc import Generator, Iterator
+from itertools import islice, takewhile
 
 import numpy as np
 
 from mlntools.arrays import Floats
 from mlntools.infer.options import MAX_R_HAT
 from mlntools.weights.likelihood import ConditionalLikelihood, Estimate, Memory, chain_states
-from mlntools.weights.newton import Curvature, Step, minimum, newton
+from mlntools.weights.newton import Curvature, Step, newton
 from mlntools.weights.prior import Prior
 from mlntools.weights.probe import Probe
 from mlntools.weights.second_order import trust_region
 
+_STARTING_STEPS = 200
 _CHAINS = 4
 _SAMPLES = 256
 _TOLERANCE = 0.005  # nats
@@ -36,14 +38,9 @@ _FROZE = "chains freeze near the optimum"
 _GREW = f"{_FROZE}, so these are earlier weights, at which inference still works"
 
 
-def start(objective: ConditionalLikelihood, prior: Prior, memory: Memory) -> None:
-    first = memory["weights"]
-    memory["weights"] = minimum(objective.pseudo.collapsed(), prior, first, 1e-12 if objective.is_exact else 3e-3)
-    if not objective.is_exact and (probe := _probe(objective, memory["weights"])).r_hat > _FROZEN:
-        _start_growing(memory, first, memory["weights"], probe)
-
-
 def optimise(objective: ConditionalLikelihood, prior: Prior, memory: Memory) -> Iterator[Step]:
+    if "first" in memory:
+        yield from _start(objective, prior, memory)
     if objective.is_exact:
         for step in newton(objective, prior, memory["weights"], 1e-10):
             memory["weights"] = step.weights
@@ -57,12 +54,22 @@ def optimise(objective: ConditionalLikelihood, prior: Prior, memory: Memory) -> 
             yield from _watched_newton(objective, prior, memory)
 
 
+def _start(objective: ConditionalLikelihood, prior: Prior, memory: Memory) -> Iterator[Step]:
+    steps = newton(objective.pseudo.collapsed(), prior, memory["weights"], 1e-12 if objective.is_exact else 3e-3)
+    for step in takewhile(lambda step: not step.verdict, islice(steps, _STARTING_STEPS)):
+        memory["weights"] = step.weights
+        yield step._replace(is_preliminary=True)
+    first = memory.pop("first")
+    if not objective.is_exact and (probe := _probe(objective, memory["weights"])).r_hat > _FROZEN:
+        _start_growing(memory, first, memory["weights"], probe)
+
+
 def _probe(objective: ConditionalLikelihood, weights: Floats) -> Probe:
     return objective.free.probe(weights, objective.free.reduction.world(objective.data), objective.options.seed)
 
 
 def _start_afresh(memory: Memory, weights: Floats, *kept: str) -> None:
-    for name in memory.keys() - {"job", "iteration", "width", "draws", "mixing", "mixing error", *kept}:
+    for name in memory.keys() - {"job", "iteration", "preliminary", "width", "draws", "mixing", "mixing error", *kept}:
         del memory[name]
     memory["weights"] = weights
 

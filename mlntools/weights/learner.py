@@ -71,6 +71,7 @@ def learn_weights(
                 if not np.isfinite(step.weights).all():
                     raise MlnError("the weights diverge; lower -dLearningRate or -dMomentum")
                 last, memory["iteration"] = step, int(memory.get("iteration", 0)) + 1
+                memory["preliminary"] = int(memory.get("preliminary", 0)) + step.is_preliminary
                 report("Learning weights", memory["iteration"], detail=f"gradient {step.gradient_norm:.3g}")
                 seconds = time.monotonic() - started
                 if observer:
@@ -78,7 +79,7 @@ def learn_weights(
                     observer(Iteration(memory["iteration"], seconds, step.gradient_norm, checkpoint))
                     started = time.monotonic() - seconds
                 late = options.time_limit is not None and seconds > options.time_limit
-                if late or step.verdict or memory["iteration"] >= limit:
+                if late or step.verdict or memory["iteration"] - memory["preliminary"] >= limit:
                     break
         except KeyboardInterrupt:
             if last is None:

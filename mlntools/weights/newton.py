@@ -13,12 +13,16 @@ _MAX_INNER_STEPS = 200
 
 
 class Step(NamedTuple):
-    """What an optimiser yields: the weights to keep if it is stopped now, and at the end why it is done."""
+    """What an optimiser yields: the weights to keep if it is stopped now, and at the end why it is done.
+
+    A preliminary step only looks for a start, and does not count towards the limit on iterations.
+    """
 
     weights: Floats
     gradient_norm: float
     verdict: str = ""
     converged: bool = False
+    is_preliminary: bool = False
 
 
 class Curvature(NamedTuple):

@@ -32,7 +32,7 @@ class Run(NamedTuple):
     limit: int
 
     def final_weights(self) -> Floats:
-        for step in islice(self.steps, self.limit):
+        for step in islice((step for step in self.steps if not step.is_preliminary), self.limit):
             if step.verdict:
                 break
         return step.weights
@@ -71,7 +71,7 @@ def discriminative(objective: ConditionalLikelihood, prior: Prior, memory: Memor
             weights = prior.means + min(prior.width, 0.5) * random_stream(options.seed).normal(size=size)
         memory["weights"] = np.where(prior.free, weights, prior.means)
         if options.method == "auto" and not objective.clamped:
-            auto.start(objective, prior, memory)
+            memory["first"] = memory["weights"]  # until auto has found its start
     optimise = {"auto": auto.optimise, "vp": descend, "cd": descend}.get(options.method.removesuffix("-pw"))
     is_exact = options.method == "auto" and objective.is_exact
     limit = options.iterations or (_EXACT_ITERATIONS if is_exact else _ITERATIONS)

@@ -8,7 +8,7 @@ from scipy.special import expit, gammaln, softmax
 
 import mlntools
 from mlntools import parallel
-from mlntools.infer import task
+from mlntools.infer import sampling, task
 
 from random_models import load
 from reference import Reference
@@ -110,6 +110,23 @@ def test_each_value_of_a_block_can_be_a_mode():
     case = load("t = {1, ..., 200}\nh = {A, B, C}\nQ(t, h!)\n0.06 Q(x, c) => Q(y, c)\n0.005 Q(x, B)")
     got = mlntools.query(*case, "Q")
     assert got.probabilities.reshape(200, 3) == pytest.approx(np.tile(softmax([0, 1, 0]), (200, 1)), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "formulas",
+    [
+        "Q(t)\n6 Near(x, y) => (Q(x) <=> Q(y))\n0.5 Next(x, y) ^ Q(x) => Q(y)\n0.1 Q(x)\n!Q(1) v !Q(7).",
+        "h = {A, B, C}\nQ(t, h!)\n6 Near(x, y) => (Q(x, c) <=> Q(y, c))\n"
+        "0.5 Next(x, y) ^ Q(x, c) => Q(y, c)\n0.1 Q(x, B)",
+    ],
+)
+def test_tight_clusters_jump_as_one(formulas, monkeypatch):
+    monkeypatch.setattr(sampling.Sampler, "_can_temper", lambda self, components: False)
+    near = [f"Near({a}, {b})" for a, b in combinations(range(1, 21), 2) if (a - 1) // 5 == (b - 1) // 5]
+    case = load(f"Near(t, t)\nNext(t, t)\n{formulas}", "\n".join([*near, chain(20)]))
+    want, got = mlntools.query(*case, "Q", exact=True), mlntools.query(*case, "Q", method="gibbs", steps=1000)
+    assert got.probabilities == pytest.approx(want.probabilities, abs=0.04)
+    assert not got.doubtful and "weighed" not in got.summary
 
 
 def test_chains_that_disagree_name_the_atoms():
