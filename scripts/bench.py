@@ -25,7 +25,7 @@ from datasets import shapes
 from scripts.measure import Measurement, measure, print_header, print_row
 
 FOLDER = Path("build/bench")
-_TIME_LIMIT = 300
+_TIME_LIMIT, _LONG_SECONDS = 300, 5
 _ALCHEMY_BYTES = 8 * 2**30
 _ALCHEMY_PATIENCE = 15  # times our longer run
 
@@ -152,7 +152,15 @@ def _call(case: Case, written: Input) -> float:
 
 
 def _shown(seconds: float, outcome: str) -> str:
-    return f"> {seconds:.0f}" if outcome == "stopped" else outcome or f"{seconds:.1f}"
+    marks = {"": f"{seconds:.1f}", "stopped": f"> {seconds:.0f}", "out of memory": f"> {seconds:.0f} M"}
+    return marks.get(outcome, outcome)
+
+
+def _time_ours(case: Case, written: Input, *environment: str) -> Measurement:
+    name, *words = _command_line(case, written)
+    return measure(
+        ["env", *environment, str(Path(sys.executable).with_name(name)), *words], written.folder, _TIME_LIMIT
+    )
 
 
 def _time_alchemy(programs: Path, case: Case, written: Input, limit: float) -> Measurement:
@@ -179,20 +187,21 @@ def _beside_alchemy(programs: Path, case: Case, inputs: list[Input], ours: list[
 def _ratio(theirs: Measurement, ours: Measurement) -> str:
     times = theirs.cpu_seconds / ours.seconds
     text = f"{times:.1f}" if times < 10 else f"{times:.0f}"
-    return {"": text, "stopped": f"> {text}"}.get(theirs.outcome, "")
+    return "" if theirs.outcome == "failed" else "> " * bool(theirs.outcome) + text
 
 
 def _row(case: Case, worker: ProcessPoolExecutor, alchemy: Path | None) -> list[str]:
     inputs = [worker.submit(_generate, case.shape, size).result() for size in (case.size, 10 * case.size)]
     _, *python = (worker.submit(_call, case, each).result() for each in (inputs[0], *inputs))
-    ours = []
-    for each in inputs:
-        name, *words = _command_line(case, each)
-        ours.append(measure([str(Path(sys.executable).with_name(name)), *words], each.folder, _TIME_LIMIT))
+    ours = [_time_ours(case, each) for each in inputs]
     cells = [f"`{case.name}`", case.shape.__name__.replace("_", " "), f"{case.size:,}"]
     cells += [" / ".join(_shown(run.seconds, run.outcome) for run in ours)]
     cells += [" / ".join(f"{seconds:.2f}" for seconds in python)]
     cells += [" / ".join(f"{run.megabytes:.0f}" for run in ours), f"{python[1] / python[0]:.1f}"]
+    is_long = ours[1].seconds > _LONG_SECONDS
+    cells.append(
+        f"{_time_ours(case, inputs[1], 'NUMBA_NUM_THREADS=1').seconds / ours[1].seconds:.1f}" if is_long else ""
+    )
     if alchemy:
         cells += _beside_alchemy(alchemy.resolve(), case, inputs, ours) if case.is_alchemys else ["", ""]
     return cells
@@ -203,7 +212,8 @@ def _row(case: Case, worker: ProcessPoolExecutor, alchemy: Path | None) -> list[
 @click.option("--alchemy", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Its programs' folder.")
 def main(words: tuple[str, ...], alchemy: Path | None) -> None:
     compared = ["Alchemy, s", "Ratio"] if alchemy else []
-    print_header("Command", "Input", "Size", "Command, s", "Python, s", "Peak MB", "Growth", *compared, text_columns=2)
+    measured = "Command, s", "Python, s", "Peak MB", "Growth", "Cores"
+    print_header("Command", "Input", "Size", *measured, *compared, text_columns=2)
     # A child inherits its parent's peak memory, so all but the timing is done in another process.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
         for case in CASES:
