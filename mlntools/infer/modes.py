@@ -72,27 +72,32 @@ def visit(chains: Sequence[Chain], component: int, steps: int, *, slicing: bool)
     return map_threads(run, [(chain, target.score(chain.state.world, component)) for chain in chains])
 
 
-def modes_among(visits: Sequence[Visit]) -> list[Mode]:
-    """Group the visits that stayed in one mode."""
-    modes: list[Mode] = []
-    for each in visits:
-        if pooled_r_hat(*each.halves) < 2 * MAX_R_HAT - 1:
-            if same := [mode for mode in modes if pooled_r_hat(mode[0].means, each.means) < MAX_R_HAT]:
+class Survey:
+    """Visits, grouped by mode. One that changed its mode belongs to none, but still bounds the total mass."""
+
+    def __init__(self, visits: Sequence[Visit]) -> None:
+        self.modes: list[Mode] = []
+        floors = [each.low - 3 * each.noise for each in visits]
+        for each in (each for each in visits if pooled_r_hat(*each.halves) < 2 * MAX_R_HAT - 1):
+            floors.append(each.log_mass - 3 * each.noise)
+            if same := [mode for mode in self.modes if pooled_r_hat(mode[0].means, each.means) < MAX_R_HAT]:
                 same[0].append(each)
             else:
-                modes.append([each])
-    return modes
+                self.modes.append([each])
+        least = max(floors) - _NEGLIGIBLE
+        self.weighty = [mode for mode in self.modes if any(each.log_mass + 3 * each.noise > least for each in mode)]
 
+    def modes_of(self, chains: Sequence[Chain]) -> list[Mode]:
+        return [mode for mode in self.modes if any(each.chain in chains for each in mode)]
 
-def weighty(modes: Sequence[Mode]) -> list[Mode]:
-    """Those whose mass is not negligible."""
-    least = max((each.log_mass - 3 * each.noise for mode in modes for each in mode), default=0.0) - _NEGLIGIBLE
-    return [mode for mode in modes if any(each.log_mass + 3 * each.noise > least for each in mode)]
+    def has_only(self, chains: Sequence[Chain]) -> bool:
+        """Whether these chains are in one mode, and no other matters."""
+        return len(own := self.modes_of(chains)) == 1 and all(mode is own[0] for mode in self.weighty)
 
-
-def are_confirmed(modes: Sequence[Mode]) -> bool:
-    """Where one chain alone has found a mode, there may be many more like it that none has."""
-    return bool(modes) and all(len(mode) > 1 for mode in modes)
+    @property
+    def is_confirmed(self) -> bool:
+        """Where one chain alone has found a mode, there may be many more like it that none has."""
+        return bool(self.weighty) and all(len(mode) > 1 for mode in self.weighty)
 
 
 def combined(modes: Sequence[Mode], rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:

@@ -54,26 +54,32 @@ class Sampler:
             self._heat(components, burn_in)
         else:
             self._burn_in(components, burn_in)
-        scouting = Scouting(self.target, self.solution, self._chains, self._estimate, options)
+        self._scouting = Scouting(self.target, self.solution, self._chains, self._estimate, options)
+        self._improve(self._first_round(components, samples), samples, tiny)
+        return self._estimate
+
+    def _first_round(self, components: Ints, samples: int) -> Ints:
+        """Sample all components, and scout the large ones. Returns those whose modes have not been weighed."""
         large = components[self._costs[components] > _SMALL]
-        scouts = scouting.send(large)
+        scouts = [] if self._out_of_time() else self._scouting.send(large)
         if not (self._ladders or self.target.lazy):
             self._find_clusters(scouts, large)
         self._sample(components, samples)
-        components = rough = np.setdiff1d(components, self._scout(scouting, large, samples, scouts))
-        del scouts
-        suspect, work = np.intersect1d(self._disagreeing(components), large), self.work
+        return np.setdiff1d(components, self._scout(large, samples, scouts))
+
+    def _improve(self, components: Ints, samples: int, tiny: bool) -> None:
+        options, rough, work = self.options, components, self.work
+        suspect = self._disagreeing(components[self._costs[components] > _SMALL])
         if not options.steps:
             rough = self._refine(components, samples)
         elif tiny and options.method == "mcsat":
             self._deepen(components, samples)
+        if self.work > work:  # new samples have replaced the scouts' verdict
+            self._scout(suspect, samples)
         tempered = self._try_harder(rough)
-        # Large components that were sampled on have lost their scouts' verdict.
-        self._scout(scouting, suspect if self.work > work else suspect[:0], samples)
         # A ladder that is too short for a round trip can leave all chains in one mode.
         doubted = np.union1d(self._disagreeing(components), components if options.method == "tempering" else tempered)
-        self._scout(scouting, np.setdiff1d(doubted, large)[:_MAX_SCOUTED], samples)
-        return self._estimate
+        self._scout(doubted[self._costs[doubted] <= _SMALL][:_MAX_SCOUTED], samples)
 
     def _asked_samples(self) -> int:
         """Alchemy's MC-SAT has one chain, so by default ours share its steps."""
@@ -242,11 +248,11 @@ class Sampler:
     def _disagreeing(self, components: Ints) -> Ints:
         return components[self._worst(self._estimate.r_hats, components) > MAX_R_HAT]
 
-    def _scout(self, scouting: Scouting, components: Ints, samples: int, scouts: list[Chain] | None = None) -> Ints:
+    def _scout(self, components: Ints, samples: int, scouts: list[Chain] | None = None) -> Ints:
         """Returns the components whose modes have been weighed."""
         if not len(components) or self._out_of_time():
             return components[:0]
-        return components[scouting.search(components, samples, scouts)]
+        return components[self._scouting.search(components, samples, scouts)]
 
 
 def _advance(schedule: Schedule, pair: tuple[Chain, Ladder | None]) -> Tally:

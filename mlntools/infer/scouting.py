@@ -78,11 +78,6 @@ class Scouting:
 
         return map_threads(settle, zip(values, self._streams, strict=False))
 
-    def _is_home(self, found: list[modes.Mode]) -> bool:
-        """Whether the sampler's chains are in one mode and no other matters, so that their estimate stands."""
-        own = [mode[0].chain for mode in found if any(each.chain in self.chains for each in mode)]
-        return len(own) == 1 and own == [mode[0].chain for mode in modes.weighty(found)]
-
     def _weigh(self, component: int, samples: int, scouts: dict[Chain, int]) -> bool:
         """`scouts` are those that settled far from the estimate, each with its extreme."""
         estimate, atoms = self.estimate, self.target.components.span(component)
@@ -92,21 +87,20 @@ class Scouting:
             return visit(self._settled(np.array([component]), values), steps=_VISIT_STEPS) if values else []
 
         visits = visit([*self.chains, *scouts], steps=_VISIT_STEPS)
-        if self._is_home(found := modes.modes_among(visits)):
+        if (survey := modes.Survey(visits)).has_only(self.chains):
             return False
-        found = modes.weighty(found)
-        rivals = [each for mode in found if mode[0].chain in scouts for each in mode]
+        rivals = [each for mode in survey.weighty if mode[0].chain in scouts for each in mode]
         # Twins must confirm what scouts have found, and witnesses that no other mode is common.
         visits += new_visits(list(scouts.values()))
-        if len(found) > 1 and sum(len(mode) == 1 for mode in found) < len(self.chains):
+        if len(survey.weighty) > 1 and sum(len(mode) == 1 for mode in survey.weighty) < len(self.chains):
             visits += new_visits([None] * _WITNESSES)
-        if modes.are_confirmed(found := modes.weighty(modes.modes_among(visits))):
-            chains = list(dict.fromkeys([*self.chains, *(each.chain for mode in found for each in mode)]))
-            steps = max(samples * len(self.chains) // len(chains), _VISIT_STEPS)
-            if self._is_home(found := modes.modes_among(visit(chains, steps=steps))):
+        if (survey := modes.Survey(visits)).is_confirmed:
+            chains = list(dict.fromkeys([*self.chains, *(each.chain for mode in survey.weighty for each in mode)]))
+            survey = modes.Survey(visit(chains, steps=max(samples * len(self.chains) // len(chains), _VISIT_STEPS)))
+            if survey.has_only(self.chains):
                 return False
-            if modes.are_confirmed(found := modes.weighty(found)):
-                mean, errors, between = modes.combined(found, random_stream(self.options.seed))
+            if survey.is_confirmed and survey.modes_of(self.chains):
+                mean, errors, between = modes.combined(survey.weighty, random_stream(self.options.seed))
                 estimate.probabilities[atoms], estimate.errors[atoms], estimate.weighed = mean, errors, True
                 estimate.r_hats[atoms] = r_hats(mean, between + 4 * errors**2)
                 return True
