@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlntools.arrays import Floats, Ints, group_rows, offsets, owners, take_rows
-from mlntools.infer.problem import Components, Problem, connect
+from mlntools.arrays import Floats, Ints, offsets, owners
+from mlntools.infer.problem import Components, Problem, unite
 from mlntools.infer.state import State, field, flip, true_atom
-from mlntools.kernels import Rng, as_int, below, inner, uniform
+from mlntools.kernels import Rng, as_int, below, inner, kernel, uniform
 
 _STUCK = 0.9  # the difference between two chains' probabilities
 _STRONG = 0.2  # the share of a variable's heaviest link
@@ -31,22 +31,43 @@ class Clusters(NamedTuple):
 
 def find_clusters(problem: Problem, components: Components, spread: Floats) -> Clusters:
     """Follow the strong links among the atoms whose probabilities `spread` widely over the chains."""
-    stuck = np.unique(problem.variable_of[spread > _STUCK]).astype(np.int64)
-    start, places = take_rows(problem.occurrence_start[problem.variable_start], stuck)
-    clauses, member = problem.occurrences[places] >> 1, owners(start)
-    weights, heaviest = abs(problem.weights[clauses]), np.zeros(len(stuck))
-    weights[weights == np.inf] = 0.0  # regions follow the hard clauses
-    np.maximum.at(heaviest, member, weights)
-    strong = weights > _STRONG * heaviest[member]
-    member = member[strong]
-    links, link = group_rows(np.column_stack([clauses[strong], np.diff(problem.variable_start)[stuck[member]]]))
-    root, every_link = np.arange(len(stuck), dtype=np.int32), np.arange(len(links), dtype=np.int32)
-    connect(offsets(np.bincount(link)), 2 * member[np.argsort(link, kind="stable")], every_link, root)
-    sizes, component = np.bincount(root, minlength=len(stuck)), owners(components.variables)[stuck]
+    is_stuck = np.maximum.reduceat(spread, problem.variable_start[:-1]) > _STUCK
+    if is_stuck.sum() < 2:
+        return Clusters.none(components)
+    root = np.arange(len(is_stuck))
+    _link_strongly(problem, np.where(is_stuck, 0.0, np.inf), root)
+    sizes, component = np.bincount(root, minlength=len(root)), owners(components.variables)
     # Most of a component is a mode, and is better weighed.
     kept = (sizes > 1) & (2 * sizes <= np.diff(components.variables)[component])
-    members = stuck[kept[root]][np.argsort(root[kept[root]], kind="stable")]
+    members = np.flatnonzero(kept[root])
+    members = members[np.argsort(root[members], kind="stable")]
     return Clusters(offsets(np.bincount(component[kept], minlength=components.number)), offsets(sizes[kept]), members)
+
+
+@kernel
+def _link_strongly(problem: Problem, least: Floats, root: Ints) -> None:
+    """Lead each variable to the first of its cluster. A link must weigh more than the `least` of either end.
+
+    Hard clauses are left to the regions.
+    """
+    for is_linking in (False, True):
+        for clause in range(len(problem.weights)):
+            weight, last = abs(problem.weights[clause]), -1
+            for index in range(problem.start[clause], problem.start[clause + 1] if weight < np.inf else 0):
+                variable = as_int(problem.variable_of[problem.literals[index] >> 1])
+                if not is_linking:
+                    least[variable] = max(least[variable], _STRONG * weight)
+                elif weight > least[variable]:
+                    if last >= 0 and _size(problem, last) == _size(problem, variable):
+                        unite(root, last, variable)
+                    last = variable
+    for variable in range(len(root)):
+        root[variable] = root[root[variable]]
+
+
+@inner
+def _size(problem: Problem, variable: int) -> int:
+    return problem.variable_start[variable + 1] - problem.variable_start[variable]
 
 
 @inner
@@ -76,7 +97,7 @@ def jump(
             continue
         members = clusters.members[clusters.start[cluster] : clusters.start[cluster + 1]]
         base, first, second = problem.variable_start[members[0]], as_int(0), as_int(0)
-        size = problem.variable_start[members[0] + 1] - base
+        size = _size(problem, members[0])
         if size > 1:
             first = true_atom(problem, state.world, members[0]) - base
             second = (first + 1 + below(rng, size - 1)) % size

@@ -79,7 +79,7 @@ def unite(parent: Ints, first: int, second: int) -> None:
 
 
 @kernel
-def connect(start: Ints, literals: Ints, clauses: Ints, parent: Ints) -> int:
+def _connect(start: Ints, literals: Ints, clauses: Ints, parent: Ints) -> int:
     """Lead each atom to the least of its component, and return the number of literals."""
     size = 0
     for clause in clauses:
@@ -133,7 +133,7 @@ def lay_out(
     root, clauses = leader.astype(np.int32), np.flatnonzero(used).astype(np.int32)
     if linked is not None and len(linked):
         root[leader[linked]] = leader[linked].min()
-    size = connect(start, literals, clauses, root)
+    size = _connect(start, literals, clauses, root)
     atoms = np.arange(len(root)) if kept is None else np.flatnonzero(kept)
     atoms = atoms[np.argsort(root[atoms] * as_int(len(root)) + leader[atoms], kind="stable")]
     numbers = np.zeros(len(root), np.int32)
