@@ -36,7 +36,7 @@ event.register("numba:compile", _CompileNotice())
 
 
 class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Numba imports all that it could compile before it loads anything, which is a third of start-up."""
+    """Numba imports all that it could compile before it loads anything, which is a quarter of start-up."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
