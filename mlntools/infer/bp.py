@@ -4,7 +4,7 @@ import numpy as np
 
 from mlntools.arrays import Floats
 from mlntools.infer.options import InferenceOptions
-from mlntools.infer.problem import Components, Problem
+from mlntools.infer.problem import Components, Problem, variable_size
 from mlntools.kernels import inner, kernel
 from mlntools.progress import report
 
@@ -103,7 +103,7 @@ def _iterate(
             odds[literal >> 1] += change * (2 * (literal & 1) - 1)
     for variable in range(len(problem.variable_start) - 1):
         first = problem.variable_start[variable]
-        length = problem.variable_start[variable + 1] - problem.variable_start[variable]
+        length = variable_size(problem, variable)
         if length > 1:
             for index in range(length):
                 cavity[index] = odds[first + index] - from_blocks[first + index]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlntools.arrays import Floats, Ints, offsets, owners
-from mlntools.infer.problem import Components, Problem, unite
+from mlntools.infer.problem import Components, Problem, unite, variable_size
 from mlntools.infer.state import State, field, flip, true_atom
 from mlntools.kernels import Rng, as_int, below, inner, kernel, uniform
 
@@ -58,16 +58,11 @@ def _link_strongly(problem: Problem, least: Floats, root: Ints) -> None:
                 if not is_linking:
                     least[variable] = max(least[variable], _STRONG * weight)
                 elif weight > least[variable]:
-                    if last >= 0 and _size(problem, last) == _size(problem, variable):
+                    if last >= 0 and variable_size(problem, last) == variable_size(problem, variable):
                         unite(root, last, variable)
                     last = variable
     for variable in range(len(root)):
         root[variable] = root[root[variable]]
-
-
-@inner
-def _size(problem: Problem, variable: int) -> int:
-    return problem.variable_start[variable + 1] - problem.variable_start[variable]
 
 
 @inner
@@ -97,7 +92,7 @@ def jump(
             continue
         members = clusters.members[clusters.start[cluster] : clusters.start[cluster + 1]]
         base, first, second = problem.variable_start[members[0]], as_int(0), as_int(0)
-        size = _size(problem, members[0])
+        size = variable_size(problem, members[0])
         if size > 1:
             first = true_atom(problem, state.world, members[0]) - base
             second = (first + 1 + below(rng, size - 1)) % size

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlntools.arrays import Floats, Ints, Mask, owners
-from mlntools.infer.problem import Components, Problem, scores
+from mlntools.infer.problem import Components, Problem, scores, variable_size
 from mlntools.infer.state import Links, State, field, flip, is_true, true_atom
 from mlntools.kernels import Rng, as_int, below, generator, inner, kernel, uniform
 from mlntools.parallel import map_threads
@@ -81,7 +81,7 @@ def _review(problem: Problem, state: State, top_bias: Floats, atom: int, faults:
             faults, as_int(weight < np.inf), clause, weight < 0 if is_true(problem, state, clause) else weight > 0
         )
     variable, bias = problem.variable_of[atom], problem.bias[atom]
-    if problem.variable_start[variable + 1] - problem.variable_start[variable] == 1:
+    if variable_size(problem, variable) == 1:
         _set_fault(faults, as_int(_SOFT), len(problem.weights) + variable, bias < 0 if state.world[atom] else bias > 0)
     elif state.world[atom]:
         _set_fault(faults, as_int(_SOFT), len(problem.weights) + variable, bias < top_bias[variable])
@@ -92,7 +92,7 @@ def _price(problem: Problem, state: State, atom: int, rng: Rng) -> tuple[int, in
     """The move that changes an atom: one or two atoms to flip, and its gain in score and in hard clauses."""
     variable = as_int(problem.variable_of[atom])
     first = problem.variable_start[variable]
-    size = problem.variable_start[variable + 1] - problem.variable_start[variable]
+    size = variable_size(problem, variable)
     if size == 1:
         soft, hard = field(problem, state, atom)
         return (atom, -1, -soft, -hard) if state.world[atom] else (atom, -1, soft, hard)

@@ -12,7 +12,7 @@ import numpy as np
 from mlntools.arrays import Floats, Ints, Mask
 from mlntools.ground.lazy import LazyClauses, list_clauses, switch
 from mlntools.infer.gibbs import full_field, full_flip
-from mlntools.infer.problem import Problem, find_root, index_occurrences, unite
+from mlntools.infer.problem import Problem, find_root, index_occurrences, unite, variable_size
 from mlntools.infer.search import (
     EXHAUSTED,
     FOUND,
@@ -51,7 +51,7 @@ def redraw(
     variable_start = np.empty(len(region) + 1, np.int64)
     variable_start[0] = 0
     for index, variable in enumerate(region):
-        size = problem.variable_start[variable + 1] - problem.variable_start[variable]
+        size = variable_size(problem, variable)
         variable_start[index + 1] = variable_start[index] + size
     count = variable_start[-1]
     atoms, variable_of = np.empty(count, np.int64), np.empty(count, np.int32)

@@ -11,7 +11,7 @@ import numpy as np
 
 from mlntools.arrays import Floats, Mask
 from mlntools.infer.chain import Chain, Schedule, allowances
-from mlntools.infer.estimate import pooled_r_hat
+from mlntools.infer.estimate import APART, pooled_r_hat
 from mlntools.infer.options import MAX_R_HAT
 from mlntools.infer.tempering import Ladder
 from mlntools.parallel import map_threads
@@ -78,7 +78,7 @@ class Survey:
     def __init__(self, visits: Sequence[Visit]) -> None:
         self.modes: list[Mode] = []
         floors = [each.low - 3 * each.noise for each in visits]
-        for each in (each for each in visits if pooled_r_hat(*each.halves) < 2 * MAX_R_HAT - 1):
+        for each in (each for each in visits if pooled_r_hat(*each.halves) < APART):
             floors.append(each.log_mass - 3 * each.noise)
             if same := [mode for mode in self.modes if pooled_r_hat(mode[0].means, each.means) < MAX_R_HAT]:
                 same[0].append(each)

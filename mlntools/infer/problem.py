@@ -65,6 +65,12 @@ class Layout(NamedTuple):
 
 
 @inner
+def variable_size(problem: Problem, variable: int) -> int:
+    """One for a Boolean variable, and more for a block."""
+    return problem.variable_start[variable + 1] - problem.variable_start[variable]
+
+
+@inner
 def find_root(parent: Ints, node: int) -> int:
     while parent[node] != node:
         parent[node] = parent[parent[node]]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlntools.arrays import Floats, Ints, Mask
-from mlntools.infer.problem import Components, Problem
+from mlntools.infer.problem import Components, Problem, variable_size
 from mlntools.kernels import as_bool, as_int, inner, kernel, subroutine
 
 UNSET, FREE = -1, 2  # a FREE atom is left in no open clause, so both its values are summed at once
@@ -51,7 +51,7 @@ def new_search(problem: Problem) -> Search:
     )
     search.values[:], search.counters[:], search.scores[-1] = UNSET, 0, 0.0
     for variable in range(variables):
-        search.candidates[variable] = problem.variable_start[variable + 1] - problem.variable_start[variable]
+        search.candidates[variable] = variable_size(problem, variable)
     for clause in range(clauses):
         search.not_false[clause] = problem.start[clause + 1] - problem.start[clause]
         if search.not_false[clause] == 1 and problem.weights[clause] == np.inf:
@@ -100,7 +100,7 @@ def _undo(problem: Problem, search: Search, size: int) -> None:
         atom, variable = literal >> 1, problem.variable_of[literal >> 1]
         was_free, search.values[atom] = search.values[atom] == FREE, UNSET
         if index < search.counters[_PROPAGATED] and not was_free:
-            is_block = problem.variable_start[variable + 1] - problem.variable_start[variable] > 1
+            is_block = variable_size(problem, variable) > 1
             search.candidates[variable] += is_block and not literal & 1
             for place in range(problem.occurrence_start[atom], problem.occurrence_start[atom + 1]):
                 search.not_false[problem.occurrences[place] >> 1] += (problem.occurrences[place] ^ literal) & 1
@@ -110,7 +110,7 @@ def _undo(problem: Problem, search: Search, size: int) -> None:
 @inner
 def _is_free(problem: Problem, search: Search, atom: int) -> bool:
     variable = problem.variable_of[atom]
-    if problem.variable_start[variable + 1] - problem.variable_start[variable] > 1:
+    if variable_size(problem, variable) > 1:
         return False
     for place in range(problem.occurrence_start[atom], problem.occurrence_start[atom + 1]):
         clause, satisfied = problem.occurrences[place] >> 1, False

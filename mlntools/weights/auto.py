@@ -14,6 +14,7 @@ from itertools import islice, takewhile
 import numpy as np
 
 from mlntools.arrays import Floats
+from mlntools.infer.estimate import APART
 from mlntools.infer.options import MAX_R_HAT
 from mlntools.weights.likelihood import ConditionalLikelihood, Estimate, Memory, chain_states
 from mlntools.weights.newton import Curvature, Step, newton
@@ -33,7 +34,6 @@ _GROWING_WORK = 5e8
 _GROWING_STEPS, _STEPS_PER_PROBE = 35, 3
 _NOISY_ERROR = 1.1  # a probe's error may rise by this factor through chance
 _MAX_OVERSHOOTS = 6
-_FROZEN = 2 * MAX_R_HAT - 1
 _FROZE = "chains freeze near the optimum"
 _GREW = f"{_FROZE}, so these are earlier weights, at which inference still works"
 
@@ -60,7 +60,7 @@ def _start(objective: ConditionalLikelihood, prior: Prior, memory: Memory) -> It
         memory["weights"] = step.weights
         yield step._replace(is_preliminary=True)
     first = memory.pop("first")
-    if not objective.is_exact and (probe := _probe(objective, memory["weights"])).r_hat > _FROZEN:
+    if not objective.is_exact and (probe := _probe(objective, memory["weights"])).r_hat > APART:
         _start_growing(memory, first, memory["weights"], probe)
 
 
@@ -83,7 +83,7 @@ def _watched_newton(objective: ConditionalLikelihood, prior: Prior, memory: Memo
     """Gives way to growth if it ends where chains freeze, or keeps overshooting as they jump between modes."""
     for step in _sampled_newton(objective, prior, memory):
         is_lost = memory.get("overshoots", 0) >= _MAX_OVERSHOOTS
-        if (is_lost or step.verdict) and ((probe := _probe(objective, step.weights)).r_hat > _FROZEN or is_lost):
+        if (is_lost or step.verdict) and ((probe := _probe(objective, step.weights)).r_hat > APART or is_lost):
             if "mixing" not in memory:
                 _start_growing(memory, prior.means * ~prior.free, step.weights, probe)
                 return

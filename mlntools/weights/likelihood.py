@@ -65,7 +65,8 @@ class ConditionalLikelihood:
         network, observed = ground(patterns, self.world), self.world.values_in(data)
         self.data, known = completed(network, self.world, observed), observed != UNKNOWN
         self.data_counts = network.rule_counts(true_counts(network.start, network.literals, self.data) > 0)
-        self._all_counts = network.rule_counts(np.ones(network.clause_count, bool))
+        if options.start_at_log_odds:
+            self._all_counts = network.rule_counts(np.ones(network.clause_count, bool))
         if options.method == "auto" or options.tune_prior:
             # The conditional pseudo-likelihood gives a first guess at the weights, and at the curvature.
             self.moves = moves = moves_from(self.data, network, self.world, np.ones(len(known)), options.seed)

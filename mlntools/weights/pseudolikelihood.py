@@ -144,10 +144,12 @@ class PseudoLikelihood:
         """The same function, with equal sites and equal terms merged if that saves enough."""
         _, first, group = np.unique(self.fingerprints(), return_index=True, return_inverse=True)
         merged = self.of_sites(first, sum_by(group, self.site_weights)) if _saves_enough(first, group) else self
+        if self.shares is None:
+            return merged
         # A rule and its negated twin, as `Has(p, +w)` and `!Has(p, +w)`, have terms that differ in sign alone.
         prints = np.random.default_rng(0).random(merged.changes.shape[0]) @ merged.changes
         _, first, group = np.unique(abs(prints), return_index=True, return_inverse=True)
-        if self.shares is None or not _saves_enough(first, group):
+        if not _saves_enough(first, group):
             return merged
         signs = csr_array((np.sign(prints * prints[first[group]]), group, np.arange(len(group) + 1)))
         return replace(merged, changes=merged.changes[:, first], shares=self.shares @ signs)
